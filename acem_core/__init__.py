@@ -1,0 +1,23 @@
+"""Automatic Concept Embedding Models: discover visual concepts, and classify with them."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from acem_core.errors import AcemError
+
+if TYPE_CHECKING:
+    from acem_core.comparison.study import compare
+    from acem_core.model.saving import load
+    from acem_core.runs import run
+
+__version__ = "0.1.0"
+__all__ = ["AcemError", "compare", "load", "run"]
+
+# Imported on first use, so that importing the package loads neither torch nor MLflow.
+_MODULES = {"compare": "comparison.study", "load": "model.saving", "run": "runs"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"acem_core.{_MODULES[name]}"), name)

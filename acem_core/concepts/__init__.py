@@ -1,0 +1,1 @@
+"""Concept acquisition: cluster, filter, aggregate and label."""

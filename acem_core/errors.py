@@ -1,0 +1,16 @@
+"""The error for problems that a user can fix."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class AcemError(Exception):
+    """Says what is wrong, where, and what to do. The command line shows it and exits with 2."""
+
+
+def nearest(name: str, valid: Iterable[str]) -> str:
+    """A sentence that offers the valid name closest to `name`, or all of them if none is close."""
+    names = sorted(valid)
+    if close := get_close_matches(name.lower(), names, n=1):
+        return f"Did you mean '{close[0]}'?"
+    return f"Choose from: {', '.join(names)}." if names else "There are none to choose from."

@@ -1,0 +1,1 @@
+"""Measures of accuracy, of concept quality and of reliance on concepts."""

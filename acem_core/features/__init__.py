@@ -1,0 +1,1 @@
+"""The per-image work: decode, segment, embed, and keep the result on disk."""

@@ -1,0 +1,1 @@
+"""A trained model: prediction, saving and loading."""

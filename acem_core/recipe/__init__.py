@@ -1,0 +1,1 @@
+"""Recipes: YAML files that name and configure the components of a run."""

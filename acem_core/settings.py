@@ -1,0 +1,67 @@
+"""The base of everything that a recipe configures."""
+
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    ModelWrapValidatorHandler,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
+from pydantic_core import ErrorDetails, InitErrorDetails, PydanticCustomError
+
+from acem_core.errors import nearest
+
+
+class Stated(str):
+    """Text from a recipe that remembers its file's folder, in case it turns out to be a path."""
+
+    folder: Path
+
+
+class Settings(BaseModel):
+    """Frozen options. Unknown ones are errors, and paths become absolute."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        coerce_numbers_to_str=True,
+        allow_inf_nan=False,
+        defer_build=True,
+    )
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _anchor_paths(cls, stated: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+        return _anchored(handler(stated), stated)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _suggest_names(cls, stated: Any, handler: ModelWrapValidatorHandler[Self]) -> Self:
+        try:
+            return handler(stated)
+        except ValidationError as error:
+            details = [_with_suggestion(found, cls) for found in error.errors()]
+            raise ValidationError.from_exception_data(cls.__name__, details) from None
+
+
+def _anchored(value: Any, stated: Any) -> Any:
+    if isinstance(value, Path):
+        folder = stated.folder if isinstance(stated, Stated) else Path.cwd()
+        return (folder / value.expanduser()).resolve()
+    if type(value) in (list, tuple) and isinstance(stated, list) and len(value) == len(stated):
+        return type(value)(map(_anchored, value, stated))
+    return value
+
+
+def _with_suggestion(error: ErrorDetails, model: type[BaseModel]) -> InitErrorDetails:
+    kind, message = error["type"], error["msg"].removeprefix("Value error, ")
+    if kind == "extra_forbidden" and len(error["loc"]) == 1:
+        kind = "unknown_option"
+        message = f"Unknown option. {nearest(str(error['loc'][0]), model.model_fields)}"
+    custom = PydanticCustomError(kind, "{message}", {"message": message})
+    return InitErrorDetails(type=custom, loc=error["loc"], input=error["input"])
