@@ -1,6 +1,6 @@
 """The plugin API: all that a plugin may import from ACEM.
 
-The names in the first group are light. The others load torch, so a module that declares
+The names in the first group are light. The others load torch or SciPy, so a module that declares
 components imports them inside methods, or under `TYPE_CHECKING`.
 """
 
@@ -28,6 +28,8 @@ from acem_core.progress import progress
 if TYPE_CHECKING:
     from acem_core.concepts.bank import ConceptBank
     from acem_core.concepts.filtering import FilterContext
+    from acem_core.data.folders import find_labelled, unify
+    from acem_core.data.splitting import make_splits, split_name
     from acem_core.features.batch import Features
     from acem_core.features.network import Activations, Network, NetworkContext
     from acem_core.features.table import FeatureTable
@@ -38,6 +40,8 @@ if TYPE_CHECKING:
 _HEAVY = {
     "concepts.bank": ("ConceptBank",),
     "concepts.filtering": ("FilterContext",),
+    "data.folders": ("find_labelled", "unify"),
+    "data.splitting": ("make_splits", "split_name"),
     "features.batch": ("Features",),
     "features.network": ("Activations", "Network", "NetworkContext"),
     "features.table": ("FeatureTable",),
@@ -51,7 +55,8 @@ __all__ = [
     "Cluster", "Clusterer", "Component", "ConceptBank", "Data", "Dataset", "Detection", "Dropped",
     "Encoder", "Examples", "FeatureTable", "Features", "Filter", "FilterContext", "Floats", "Head",
     "ImageSource", "Ints", "Network", "NetworkContext", "Pixels", "Segmenter", "Shape", "Size",
-    "Space", "Split", "Targets", "Task", "hookimpl", "nearest", "progress",
+    "Space", "Split", "Targets", "Task", "find_labelled", "hookimpl", "make_splits", "nearest",
+    "progress", "split_name", "unify",
 ]  # fmt: skip
 
 

@@ -1,13 +1,14 @@
 """The base of everything that a recipe configures."""
 
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import (
     BaseModel,
     ConfigDict,
     ModelWrapValidatorHandler,
     ValidationError,
+    ValidationInfo,
     ValidatorFunctionWrapHandler,
     field_validator,
     model_validator,
@@ -15,6 +16,9 @@ from pydantic import (
 from pydantic_core import ErrorDetails, InitErrorDetails, PydanticCustomError
 
 from acem_core.errors import nearest
+
+SAVED = "saved"
+"""The validation context for options read from a saved model."""
 
 
 class Stated(str):
@@ -34,10 +38,19 @@ class Settings(BaseModel):
         defer_build=True,
     )
 
+    must_exist: ClassVar[tuple[str, ...]] = ()
+    """The path options that name something to read. A saved model no longer needs them."""
+
     @field_validator("*", mode="wrap")
     @classmethod
-    def _anchor_paths(cls, stated: Any, handler: ValidatorFunctionWrapHandler) -> Any:
-        return _anchored(handler(stated), stated)
+    def _anchor_paths(
+        cls, stated: Any, handler: ValidatorFunctionWrapHandler, info: ValidationInfo
+    ) -> Any:
+        value = _anchored(handler(stated), stated)
+        needed = info.field_name in cls.must_exist and info.context != SAVED
+        if needed and value is not None and not value.exists():
+            raise ValueError(f"{value} does not exist.")
+        return value
 
     @model_validator(mode="wrap")
     @classmethod

@@ -7,13 +7,15 @@ torch, and a module that declares a component should not either: import it insid
 from __future__ import annotations
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from pydantic import Field
 
 from acem_core.settings import Settings
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from acem_core.arrays import Bools, Floats, Ints, Pixels
     from acem_core.concepts.clusters import Cluster, Dropped
     from acem_core.concepts.filtering import FilterContext
@@ -32,8 +34,8 @@ class Component(Settings):
 
     @classmethod
     def upgrade(
-        cls, version: int, options: dict[str, object], state: dict[str, object]
-    ) -> tuple[dict[str, object], dict[str, object]]:
+        cls, version: int, options: dict[str, Any], state: dict[str, Tensor]
+    ) -> tuple[dict[str, Any], dict[str, Tensor]]:
         """Turn the options and tensors saved at `version` into those of `version + 1`."""
         raise NotImplementedError
 

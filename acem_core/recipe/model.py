@@ -106,8 +106,8 @@ class Recipe(Settings):
     @field_validator("blackbox")
     @classmethod
     def _needs_no_concepts(cls, head: kinds.Head) -> kinds.Head:
-        if "segments" in head.reads:
-            raise ValueError(f"'{head.name}' reads segments; a black box reads only the image.")
+        if head.has_concepts or "segments" in head.reads:
+            raise ValueError(f"'{head.name}' has concepts or reads segments; a black box does not.")
         return head
 
     @property

@@ -43,7 +43,7 @@ class TrainingSettings(Settings):
 class EvaluationSettings(Settings):
     cas: bool = Field(True, description="Compute CAS where the data has true concepts.")
     sample: int = Field(
-        64, ge=0, description="Test images for the deletion test, which reruns the network; 0 skips."
+        48, ge=0, description="Test images for the measures that rerun a network; 0 skips them."
     )
 
 
@@ -56,6 +56,11 @@ class ComputeSettings(Settings):
     )
     workers: int | None = Field(
         None, ge=1, description="Parallel workers for the per-image work; by default one a core."
+    )
+    executor: Literal["auto", "threads", "processes", "ray"] = Field(
+        "auto",
+        description="What runs the per-image work. `auto` is threads on a CPU, and processes that "
+        "feed the GPU on CUDA. `ray` uses the cluster at `RAY_ADDRESS`.",
     )
 
 

@@ -1,0 +1,36 @@
+"""The `acem` command. Each command imports what is heavy only once it runs."""
+
+import io
+import os
+import signal
+import sys
+
+import typer
+
+from acem_core import __version__
+from acem_core.cli import catalogue, models, runs
+from acem_core.errors import AcemError
+from acem_core.progress import note
+
+app = typer.Typer(
+    help=f"ACEM {__version__}: discover visual concepts from class labels, and classify with them.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for group in (runs, models, catalogue):
+    app.add_typer(group.app)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="surrogateescape")
+    # A scheduler's stop is an interruption like Ctrl-C: the run is marked, and can resume.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    try:
+        app(prog_name="acem")
+    except (AcemError, OSError) as error:
+        note(f"Error: {error}")
+        sys.exit(2)

@@ -1,0 +1,71 @@
+"""Commands that use a saved model."""
+
+import csv
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from acem_core.cli.arguments import ModelName, SetConcepts, interventions
+from acem_core.errors import AcemError
+from acem_core.progress import note
+from acem_core.spreadsheet import as_cell
+
+app = typer.Typer()
+AsJson = Annotated[bool, typer.Option("--json", help="Write JSON, a line a result.")]
+
+
+@app.command()
+def predict(
+    model: ModelName,
+    paths: Annotated[list[Path], typer.Argument(help="Image files, or folders of them.")],
+    settings: SetConcepts = None,
+    as_json: AsJson = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Write a table, a row an image.")] = False,
+) -> None:
+    """Classify images. An unreadable file is reported, and the others are still classified."""
+    values = interventions(settings)
+    if as_json and as_csv:
+        raise AcemError("Choose --json or --csv, not both.")
+    from acem_core.model.saving import load
+
+    loaded = load(model)
+    loaded.concepts.interventions(values)  # A mistake here should come before any output.
+    table = csv.writer(sys.stdout, lineterminator="\n")
+    if as_csv:
+        columns = [
+            f"{n} {of}" for n in loaded.concepts.names for of in ("probability", "contribution")
+        ]
+        table.writerow(map(as_cell, ["path", "label", "probability", "error", *columns]))
+    failed = False
+    for each in loaded.stream(paths, values):
+        if each.error:
+            note(f"Cannot read {each.path}: {each.error}.")
+            failed = True
+        if as_json:
+            print(json.dumps(each.to_json()))
+        elif as_csv:
+            numbers = [n for c in each.concepts for n in (c.probability, c.contribution)]
+            cells = [each.path, each.label, each.probability, each.error, *numbers]
+            table.writerow(map(as_cell, cells + [None] * (len(columns) - len(numbers))))
+        elif not each.error:
+            top = sorted(each.concepts, key=lambda concept: -concept.contribution)[:3]
+            why = ", ".join(
+                f"{c.name} {c.contribution:+.1f}" for c in top if c.contribution >= 0.05
+            )
+            print(f"{each.path}\t{each.label}\t{each.probability:.3f}\t{why}".rstrip())
+    if failed:
+        raise typer.Exit(2)
+
+
+@app.command()
+def export(
+    model: ModelName, destination: Annotated[Path, typer.Argument(help="A new folder.")]
+) -> None:
+    """Write a copy with all its weights, which predicts offline."""
+    from acem_core.model.saving import load, save
+
+    save(load(model), destination, self_contained=True)
+    print(f"Exported to {destination}.")

@@ -1,0 +1,52 @@
+"""Clustering the segments of each class."""
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from acem_core.arrays import Ints
+from acem_core.components.kinds import Clusterer
+from acem_core.concepts.clusters import Cluster
+from acem_core.features.table import FeatureTable
+from acem_core.progress import progress
+
+
+def discovery_sample(labels: Ints, classes: int, per_class: int, seed: int) -> list[Ints]:
+    """For each class, the training rows that discovery looks at."""
+    generator = np.random.default_rng(seed)
+    order = np.argsort(labels, kind="stable")
+    groups = np.split(order, np.cumsum(np.bincount(labels, minlength=classes))[:-1])
+    return [np.sort(generator.permutation(rows)[:per_class]) for rows in groups]
+
+
+def cluster_classes(
+    segments: FeatureTable, sample: list[Ints], clusterer: Clusterer, seed: int
+) -> list[Cluster]:
+    clusters = []
+    # One thread is as quick on so few points, and its sums are the same on every machine.
+    with progress("Clustering", len(sample)) as advance, threadpool_limits(1):
+        for label, rows in enumerate(sample):
+            clusters += _cluster_class(segments, rows, label, clusterer, seed)
+            advance(1)
+    return clusters
+
+
+def _cluster_class(
+    segments: FeatureTable, rows: Ints, label: int, clusterer: Clusterer, seed: int
+) -> list[Cluster]:
+    features = segments.take(rows)
+    chosen = features.valid
+    points, areas = features.segments[chosen].numpy(), features.areas[chosen].numpy()
+    members = chosen.nonzero().numpy()
+    members[:, 0] = rows[members[:, 0]]
+    if not len(points):
+        return []
+    numbers = clusterer.cluster(points, seed)
+    clusters = []
+    for number in np.unique(numbers[numbers >= 0]):
+        inside = np.flatnonzero(numbers == number)
+        centre = points[inside].mean(0)
+        distances = np.linalg.norm(points[inside] - centre, axis=1)
+        order = np.argsort(distances, kind="stable")
+        inside = inside[order]
+        clusters.append(Cluster(label, centre, members[inside], distances[order], areas[inside]))
+    return clusters

@@ -1,0 +1,40 @@
+"""Taking the cues that a user rejected out of features, in training and prediction alike."""
+
+from dataclasses import dataclass, fields, replace
+
+import torch
+from torch import Tensor
+
+from acem_core.features.batch import Features
+from acem_core.storage.blobs import Arrays
+
+
+@dataclass(frozen=True)
+class Erasure:
+    """Each basis holds R orthonormal directions along which the cues move features; R may be 0."""
+
+    image: Tensor
+    """(R, E)"""
+    whole: Tensor
+    """(R, W)"""
+    segments: Tensor
+    """(R, D)"""
+    centres: Tensor
+    """(cues, D) with `radii` (cues,): segments inside these spheres show a cue, and are hidden."""
+    radii: Tensor
+
+    def __call__(self, features: Features) -> Features:
+        changes = {}
+        if features.segments.numel() and len(self.centres):
+            distances = torch.cdist(features.segments, self.centres[None])
+            changes["areas"] = features.areas * (distances > self.radii).all(2)
+        for name in ("image", "whole", "segments"):
+            values, basis = getattr(features, name), getattr(self, name)
+            if values.numel() and len(basis):
+                changes[name] = values - values @ basis.T @ basis
+        return replace(features, **changes)
+
+    def arrays(self) -> Arrays:
+        return {
+            field.name: getattr(self, field.name).contiguous().numpy() for field in fields(self)
+        }

@@ -1,0 +1,141 @@
+"""The per-image work, as one picklable function of a batch."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from acem_core.arrays import Pixels, Size
+from acem_core.data.images import AnyImage, read_pixels
+from acem_core.features import readout
+from acem_core.features.network import Activations, Network, as_input, checksum
+from acem_core.features.preparation import Prepared, Preparer
+from acem_core.features.runtime import Runtime
+from acem_core.storage.blobs import Arrays
+from acem_core.storage.keys import core_digest, digest
+
+_CODE = ("data/images.py", "features/preparation.py", "features/readout.py")
+
+
+@dataclass(frozen=True)
+class Extractor:
+    """Maps B images to arrays. S is the most segments in an image; an area of 0 marks padding.
+
+    Without a network: `pixels`. With one: `vector` (B, E), and `logits` if it has a classifier.
+    With a segmenter too: `segments` (B, S, D), `areas` (B, S), `positions` (B, S, 2), `masks`
+    (B, S, h, w / 8) as packed bits, and their `width` (B,).
+    """
+
+    prepare: Preparer
+    runtime: Runtime
+    network: Network | None = None
+    identity: str = ""
+    """Stands for the network's code and options in the cache key."""
+    patch_size: Size | None = None
+    """Set for the `crop` read-out."""
+
+    @cached_property
+    def key(self) -> str:
+        network = self.network and (self.identity, checksum(self.network), str(self.runtime.dtype))
+        code = core_digest(*_CODE, "features/extractor.py")
+        return digest(self.prepare.size, self.prepare.segmenter, network, self.patch_size, code)
+
+    @cached_property
+    def fast(self) -> Network:
+        assert self.network is not None
+        # The copy shares the weights, which `speed_up` replaces but never writes to.
+        shared: dict[int, Any] = {
+            id(weights): torch.nn.Parameter(weights.detach(), requires_grad=False)
+            for weights in self.network.parameters()
+        }
+        network = copy.deepcopy(self.network, shared).cpu().eval()
+        network.speed_up(self.patch_size or self.prepare.size)
+        network.to(self.runtime.device, self.runtime.dtype)
+        return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
+
+    def batch_size(self, size: Size) -> int:
+        """Few enough on a CPU to stay in its caches; on a GPU, what its memory allows."""
+        photos = 4 if self.runtime.dtype == torch.float32 else 8
+        if self.runtime.device.type == "cuda":
+            memory = torch.cuda.get_device_properties(self.runtime.device).total_memory
+            photos = min(memory // 2**27, 128)
+        return int(np.clip(photos * 224**2 // (size[0] * size[1]), 1, 128))
+
+    def __call__(self, images: Sequence[AnyImage], digests: Sequence[str] = ()) -> Arrays:
+        return self.embed(self.prepare(images, digests))
+
+    def vectors(self, pixels: Sequence[Pixels]) -> Arrays:
+        """Of images at the working size, without segmenting them."""
+        return self.embed(Prepared(np.stack(pixels), None))
+
+    @torch.inference_mode()
+    def embed(self, batch: Prepared) -> Arrays:
+        if self.network is None:
+            return {"pixels": batch.pixels}
+        whole = batch.pixels
+        if self.patch_size:
+            whole = np.stack([read_pixels(image, self.patch_size) for image in whole])
+        activations = self._forward(whole)
+        arrays = {"vector": _stored(activations.vector)}
+        if activations.logits is not None:
+            arrays["logits"] = activations.logits.float().cpu().numpy()
+        if batch.masks is None:
+            return arrays
+        masks = concatenate([image[None] for image in batch.masks])
+        weights = torch.from_numpy(masks).to(self.runtime.device).view(torch.uint8).float()
+        areas, positions = readout.geometry(weights)
+        if self.patch_size:
+            segments = activations.vector.new_zeros(*areas.shape, activations.vector.shape[1])
+            self._read_crops(batch.pixels, masks, segments)
+        else:
+            segments = readout.pool(activations.map, weights)
+        return arrays | {
+            "segments": _stored(segments),
+            "areas": areas.cpu().numpy(),
+            "positions": positions.cpu().numpy(),
+            "masks": np.packbits(masks, axis=-1),
+            "width": np.full(len(masks), masks.shape[-1]),
+        }
+
+    def _forward(self, pixels: Pixels) -> Activations:
+        activations: Activations = self.fast(
+            as_input(pixels, self.runtime.device).to(self.runtime.dtype)
+        )
+        return activations
+
+    def _read_crops(self, pixels: Pixels, masks: NDArray[np.bool_], out: Tensor) -> None:
+        assert self.patch_size is not None
+        places = iter(np.argwhere(masks.any((2, 3))).tolist())
+        while chunk := list(islice(places, self.batch_size(self.patch_size))):
+            patches = [readout.cut_patch(pixels[i], masks[i, s], self.patch_size) for i, s in chunk]
+            images, segments = zip(*chunk, strict=True)
+            out[list(images), list(segments)] = self._forward(np.stack(patches)).vector
+
+
+def concatenate(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """Join batches, padding the second axis with zeros to its longest, and to at least 1."""
+    if parts[0].ndim == 1:
+        return np.concatenate(parts)
+    width = max(1, *(part.shape[1] for part in parts))
+    joined = np.zeros((sum(map(len, parts)), width, *parts[0].shape[2:]), parts[0].dtype)
+    start = 0
+    for part in parts:
+        joined[start : start + len(part), : part.shape[1]] = part
+        start += len(part)
+    return joined
+
+
+def join(batches: Sequence[Arrays]) -> Arrays:
+    return {name: concatenate([batch[name] for batch in batches]) for name in batches[0]}
+
+
+def _stored(features: Tensor) -> NDArray[np.float16]:
+    """Half precision, in prediction too, so that it sees exactly what training saw."""
+    return features.float().clamp(-65504, 65504).half().cpu().numpy()

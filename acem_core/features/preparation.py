@@ -1,0 +1,43 @@
+"""Decoding and segmenting: the half of the per-image work that needs no torch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from acem_core.arrays import Bools, Pixels, Size
+from acem_core.components.kinds import Segmenter
+from acem_core.data.images import AnyImage, UnreadableImage, content_digest, read_pixels
+from acem_core.errors import AcemError
+
+
+@dataclass(frozen=True)
+class Prepared:
+    pixels: Pixels
+    """(B, H, W, 3) at the working size."""
+    masks: list[Bools] | None
+    """For each image, (segments, h, w)."""
+
+
+@dataclass(frozen=True)
+class Preparer:
+    size: Size
+    segmenter: Segmenter | None = None
+
+    def __call__(self, images: Sequence[AnyImage], digests: Sequence[str] = ()) -> Prepared:
+        """With `digests`, make sure that what was read is what the cache will file it under."""
+        pixels = np.stack([self._read(image) for image in images])
+        for image, expected in zip(images, digests, strict=False):
+            if isinstance(image, Path) and content_digest(image) != expected:
+                raise AcemError(f"{image} changed during the run. Start the run again.")
+        if self.segmenter is None:
+            return Prepared(pixels, None)
+        return Prepared(pixels, [self.segmenter.segment(image) for image in pixels])
+
+    def _read(self, image: AnyImage) -> Pixels:
+        try:
+            return read_pixels(image, self.size)
+        except UnreadableImage as error:
+            name = image if isinstance(image, Path) else "an image"
+            raise AcemError(f"Cannot read {name}: {error}.") from None

@@ -1,0 +1,45 @@
+"""Where, and in what precision, networks run."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from joblib import cpu_count
+
+from acem_core.errors import AcemError
+from acem_core.recipe.sections import ComputeSettings
+
+
+@dataclass(frozen=True)
+class Runtime:
+    device: torch.device
+    dtype: torch.dtype
+    workers: int
+    executor: str
+
+    @classmethod
+    def choose(cls, settings: ComputeSettings) -> Self:
+        name = settings.device
+        if name == "auto":
+            name = "cuda" if torch.cuda.is_available() else "cpu"
+        device = torch.device(name)
+        if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+            raise AcemError(f"compute.device: PyTorch finds no GPU '{name}'. Use `auto` or `cpu`.")
+        precision = settings.precision
+        if precision == "auto":
+            precision = "bfloat16" if _has_bfloat16(device) else "float32"
+        executor = settings.executor
+        if executor == "auto":
+            executor = "processes" if device.type == "cuda" else "threads"
+        return cls(device, getattr(torch, precision), settings.workers or cpu_count(), executor)
+
+    def autocast(self) -> torch.autocast:
+        """Mixed precision for training."""
+        return torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16)
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """In hardware: where it is emulated, it is several times slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()

@@ -1,0 +1,174 @@
+"""A trained model, from image files to predictions."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from acem_core.arrays import Pixels
+from acem_core.components.registry import Registry
+from acem_core.concepts.bank import ConceptBank
+from acem_core.data.folders import find_images
+from acem_core.data.images import AnyImage, UnreadableImage, read_pixels
+from acem_core.errors import AcemError
+from acem_core.features.batch import Features
+from acem_core.features.erasure import Erasure
+from acem_core.features.extractor import Extractor
+from acem_core.features.parallel import in_threads
+from acem_core.features.projection import Projection
+from acem_core.features.table import FeatureTable, MemoryRows
+from acem_core.heads.bottleneck import Bottleneck, Detection
+from acem_core.model.classifier import Classifier
+from acem_core.model.concepts import Concepts, Interventions
+from acem_core.model.prediction import ConceptValue, Prediction
+
+Inputs: TypeAlias = str | AnyImage | Iterable[str | AnyImage]
+"""Files, folders, PIL images or arrays: one, or any number."""
+
+
+@dataclass
+class Model:
+    name: str
+    classes: tuple[str, ...]
+    concepts: Concepts
+    classifier: Classifier
+    registry: Registry = field(repr=False)
+    projection: Projection | None = None
+    """Present when the model has a segmenter and a space."""
+    bank: ConceptBank | None = None
+    """Gives approximate regions to a head that has none of its own."""
+    erasure: Erasure | None = None
+    blackbox: Classifier | None = None
+    """Present when the space is built from it."""
+    precision: str = "auto"
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name}: {len(self.classes)} classes, {len(self.concepts)} concepts>"
+
+    @property
+    def module(self) -> Bottleneck:
+        return self.classifier.module
+
+    def predict(
+        self, images: Inputs, interventions: Interventions | None = None
+    ) -> list[Prediction]:
+        """One prediction an image. That of an unreadable file has only `path` and `error`."""
+        return list(self.stream(images, interventions))
+
+    def stream(
+        self, images: Inputs, interventions: Interventions | None = None
+    ) -> Iterator[Prediction]:
+        """Like `predict`, but yields each as it is ready."""
+        values = self.concepts.interventions(interventions)
+        sources = list(_expand(images))
+        backbones = self.classifier.backbones
+        step = min(each.batch_size(backbones.size) for each in self.extractors().values())
+        jobs = [(sources[start : start + step], values) for start in range(0, len(sources), step)]
+        if len(jobs) == 1:
+            yield from self._predict(*jobs[0])
+            return
+        for batch in in_threads(self._predict, jobs, backbones.runtime.workers):
+            yield from batch
+
+    def extractors(self, regions: bool = False) -> dict[str, Extractor]:
+        """Those that the head reads, ready to run; with `regions`, the space's too."""
+        backbones, reads = self.classifier.backbones, self.classifier.head.reads
+        found = {}
+        if "segments" in reads or (regions and self.projection is not None):
+            found["segments"] = backbones.segments
+        if "image" in reads:
+            found["image"] = backbones.image
+        for extractor in found.values():
+            _ = extractor.fast
+        return found
+
+    def embed(self, pixels: Sequence[Pixels], regions: bool = False) -> Features:
+        """The features of images at the working size; with `regions`, their masks too."""
+        extractors = self.extractors(regions)
+        rows = {}
+        if "segments" in extractors:
+            rows["segments"] = MemoryRows(extractors["segments"](pixels))
+        if "image" in extractors:
+            shared = extractors["image"] is extractors.get("segments")
+            rows["image"] = (
+                rows["segments"] if shared else MemoryRows(extractors["image"].vectors(pixels))
+            )
+        table = FeatureTable(rows.get("image"), rows.get("segments"), self.projection, self.erasure)
+        return table.take(np.arange(len(pixels)), masks=regions)
+
+    @torch.no_grad()
+    def detect(self, features: Features) -> Detection:
+        return self.module.detect(features)
+
+    def locate(self, features: Features, detection: Detection) -> Tensor | None:
+        """(B, K, S) the segments that show each concept: the head's own, or else approximate."""
+        if detection.regions is not None:
+            return detection.regions & features.valid[:, None]
+        return None if self.bank is None else self.bank.regions(features)
+
+    @torch.no_grad()
+    def decide(self, detection: Detection, values: Tensor | None = None) -> list[Prediction]:
+        """Predictions from what was detected and (1, K) interventions. It runs no backbone."""
+        values = None if values is None else values.expand_as(detection.logits)
+        scores = self.module.classify(detection, values).float()
+        best, labels = scores.max(1)
+        shares = detection.values(values)
+        parts = self.module.contributions(detection, labels, values) if self.concepts else shares
+        ids, names = self.concepts.ids, self.concepts.names
+        return [
+            Prediction(
+                None,
+                self.classes[label],
+                float(probabilities[label]),
+                score,
+                score - sum(part),
+                tuple(map(ConceptValue, ids, names, share, part)),
+                probabilities,
+            )
+            for label, score, probabilities, share, part in zip(
+                labels.tolist(),
+                best.tolist(),
+                scores.softmax(1).numpy(),
+                shares.tolist(),
+                parts.tolist(),
+                strict=True,
+            )
+        ]
+
+    def _predict(self, sources: Sequence[AnyImage], values: Tensor | None) -> list[Prediction]:
+        pixels, errors = [], {}
+        for index, source in enumerate(sources):
+            try:
+                pixels.append(read_pixels(source, self.classifier.backbones.size))
+            except UnreadableImage as error:
+                errors[index] = Prediction(None, error=str(error))
+        decided = iter(self.decide(self.detect(self.embed(pixels)), values) if pixels else ())
+        return [
+            replace(
+                errors.get(index) or next(decided),
+                path=str(source) if isinstance(source, Path) else None,
+            )
+            for index, source in enumerate(sources)
+        ]
+
+
+def _expand(images: Inputs) -> Iterator[AnyImage]:
+    if isinstance(images, str | os.PathLike):
+        path = Path(images).expanduser()
+        found = list(find_images(path)) if path.is_dir() else [path]
+        if not found:
+            raise AcemError(f"The folder {path} holds no images.")
+        yield from found
+    elif isinstance(images, bytes | Image.Image) or (isinstance(images, np.ndarray) and images.ndim != 4):
+        yield images
+    elif isinstance(images, Iterable):
+        for each in images:
+            yield from _expand(each)
+    else:
+        raise AcemError(f"Give files, folders, PIL images or arrays, not {type(images).__name__}.")

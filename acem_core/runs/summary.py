@@ -1,0 +1,49 @@
+"""A run's figures in plain words."""
+
+from collections.abc import Mapping
+
+
+def summarise(metrics: Mapping[str, float]) -> list[str]:
+    accuracy, baseline = metrics["test/accuracy"], metrics["blackbox/accuracy"]
+    sentences = [
+        f"The model gets {accuracy:.1%} of {metrics['data/test']:,.0f} test images right. "
+        f"The black box, without concepts, gets {baseline:.1%}."
+    ]
+    if accuracy - metrics["test/balanced_accuracy"] > 0.05:
+        sentences.append(
+            "It does worse on the rare classes: with each class counted equally, it gets "
+            f"{metrics['test/balanced_accuracy']:.1%}."
+        )
+    if "concepts/count" not in metrics:
+        return [*sentences, "This model has no concepts, so it explains nothing."]
+    sentences += [
+        f"It has {metrics['concepts/count']:.0f} concepts, and sees "
+        f"{metrics['concepts/per_decision']:.1f} of them in an average image.",
+        _reliance(metrics),
+        f"With each concept rounded to yes or no, it gets {metrics['trust/hard_accuracy']:.1%}.",
+    ]
+    if "trust/deletion_drop" in metrics:
+        sentences.append(
+            "Blanking a concept's region lowers its probability by "
+            f"{metrics['trust/deletion_drop']:.2f}; blanking as much elsewhere, by "
+            f"{metrics['trust/deletion_control']:.2f}."
+        )
+    if "intervene/full_accuracy" in metrics:
+        sentences.append(
+            f"With its concepts set to the truth, it gets {metrics['intervene/full_accuracy']:.1%}."
+        )
+    return sentences
+
+
+def _reliance(metrics: Mapping[str, float]) -> str:
+    accuracy, shuffled = metrics["test/accuracy"], metrics["trust/shuffled_accuracy"]
+    chance = metrics["trust/chance_accuracy"]
+    evidence = f"given another image's concept values it gets {shuffled:.1%} (chance: {chance:.1%})"
+    if accuracy < chance + 0.05:
+        return f"It is hardly better than chance, so its concepts explain little: {evidence}."
+    lost = (accuracy - shuffled) / (accuracy - chance)
+    if lost >= 0.85:
+        return f"Its concepts carry the decision: {evidence}."
+    if lost >= 0.25:
+        return f"It relies only partly on its concepts: {evidence}."
+    return f"It hardly relies on its concepts, so do not trust its explanations: {evidence}."

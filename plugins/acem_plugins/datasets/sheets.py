@@ -1,0 +1,97 @@
+"""CSV files as spreadsheets save them."""
+
+import csv
+import io
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from acem_core.api import AcemError
+
+_SEPARATORS = ",;\t|"
+_HEADER_WITHIN = 50
+_TRUTH = {"1": 1.0, "true": 1.0, "yes": 1.0, "y": 1.0, "0": 0.0, "false": 0.0, "no": 0.0, "n": 0.0}
+
+
+def column_key(name: str) -> str:
+    """Column names match whatever their case, spaces, hyphens and underscores."""
+    return re.sub(r"[\s_-]+", "", name).casefold()
+
+
+@dataclass(frozen=True)
+class Sheet:
+    path: Path
+    header: list[str]
+    lines: list[int]
+    rows: list[list[str]]
+    """Every cell is text, so that `007` and `NA` stay what they are."""
+
+    def find(self, *names: str) -> int | None:
+        """The column with the first of these names that the header has."""
+        keys = [column_key(cell) for cell in self.header]
+        for name in names:
+            if keys.count(column_key(name)) > 1:
+                raise AcemError(
+                    f"{self.path} has more than one column '{name}'. Rename the others."
+                )
+            if column_key(name) in keys:
+                return keys.index(column_key(name))
+        return None
+
+    def cells(self, column: int) -> list[str]:
+        return [row[column] for row in self.rows]
+
+    def flags(self, column: int) -> list[float]:
+        values = [_TRUTH.get(re.sub(r"[.,]0+$", "", c.casefold())) for c in self.cells(column)]
+        self.require(column, [value is not None for value in values], "is not 0, 1, yes or no")
+        return [value or 0.0 for value in values]
+
+    def require(self, column: int, good: list[bool], complaint: str) -> None:
+        """Raise one error for all the rows that are not good."""
+        bad = [
+            f"  line {line}: {self.header[column]} '{row[column]}' {complaint}"
+            for line, row, fine in zip(self.lines, self.rows, good, strict=True)
+            if not fine
+        ]
+        if bad:
+            more = [f"  and {len(bad) - 20} more"] if len(bad) > 20 else []
+            raise AcemError("\n".join([f"{self.path}:", *bad[:20], *more]))
+
+
+def read_sheet(
+    path: Path, is_header: Callable[[set[str]], bool], expected: str, encoding: str = "utf-8-sig"
+) -> Sheet:
+    """The separator is the one that reveals the header. Titles and empty rows are skipped."""
+    try:
+        text = path.read_text(encoding=encoding)
+    except (UnicodeError, LookupError, OSError) as error:
+        raise AcemError(
+            f"Cannot read {path} as {encoding.removesuffix('-sig')} text: {error}. "
+            "Save it as 'CSV UTF-8', or name its encoding in dataset.encoding."
+        ) from None
+    for separator in _SEPARATORS:
+        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+        rows = ([cell.strip() for cell in row] for row in reader)
+        try:
+            for header in islice(filter(any, rows), _HEADER_WITHIN):
+                if is_header({column_key(cell) for cell in header}):
+                    body = [(reader.line_num, row) for row in rows if any(row) and row != header]
+                    return _sheet(path, header, body)
+        except csv.Error as error:
+            raise AcemError(f"{path}, line {reader.line_num}: {error}.") from None
+    raise AcemError(f"{path} has no header row with {expected}.")
+
+
+def _sheet(path: Path, header: list[str], body: list[tuple[int, list[str]]]) -> Sheet:
+    if not body:
+        raise AcemError(f"{path} has a header but no rows.")
+    for line, row in body:
+        if any(row[len(header) :]):
+            raise AcemError(
+                f"{path}, line {line}: more cells than the header has. "
+                "Put a value that holds the separator in double quotes."
+            )
+    padded = [row + [""] * (len(header) - len(row)) for _, row in body]
+    return Sheet(path, header, [line for line, _ in body], padded)

@@ -1,0 +1,44 @@
+"""The torch module of the `cem` head."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import leaky_relu
+
+from acem_core.api import Bottleneck, Detection, Features, Shape, Targets
+from acem_plugins.heads.cem import Cem
+from acem_plugins.heads.layers import predictor, standardiser
+
+
+class CemModule(Bottleneck):
+    def __init__(self, shape: Shape, options: Cem) -> None:
+        super().__init__(shape)
+        self.options = options
+        width = options.embedding_size
+        self.standardise = standardiser(shape.image)
+        # All the concepts' generators as one matrix product.
+        self.embed = nn.Linear(shape.image, shape.concepts * 2 * width)
+        self.score = nn.Linear(2 * width, 1)
+        self.predictor = predictor(shape.concepts * width, options.hidden, shape.classes)
+
+    def detect(self, features: Features) -> Detection:
+        """The state is (B, K, 2m): each concept's embedding when present, then when absent."""
+        pairs = leaky_relu(self.embed(self.standardise(features.image)), inplace=True)
+        pairs = pairs.unflatten(1, (self.shape.concepts, -1))
+        return Detection(self.score(pairs)[..., 0], pairs)
+
+    def classify(self, detection: Detection, interventions: Tensor | None = None) -> Tensor:
+        scores: Tensor = self.predictor(self._mix(detection, interventions).flatten(1))
+        return scores
+
+    def loss(self, features: Features, targets: Targets) -> Tensor:
+        detection = self.detect(features)
+        forced = targets.random_interventions(self.options.randint) if self.training else None
+        class_loss = targets.class_loss(self.classify(detection, forced))
+        return class_loss + self.options.concept_weight * targets.concept_loss(detection.logits)
+
+    def represent(self, detection: Detection) -> Tensor:
+        return self._mix(detection, None)
+
+    def _mix(self, detection: Detection, interventions: Tensor | None) -> Tensor:
+        present, absent = detection.state.chunk(2, dim=2)
+        return torch.lerp(absent, present, detection.values(interventions)[..., None].to(absent))
