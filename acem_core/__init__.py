@@ -7,14 +7,22 @@ from acem_core.errors import AcemError
 
 if TYPE_CHECKING:
     from acem_core.comparison.study import compare
+    from acem_core.evaluation.assessment import assess
     from acem_core.model.saving import load
+    from acem_core.runs.refit import refit
     from acem_core.runs.running import run
 
 __version__ = "0.1.0"
-__all__ = ["AcemError", "compare", "load", "run"]
+__all__ = ["AcemError", "assess", "compare", "load", "refit", "run"]
 
 # Imported on first use, so that importing the package loads neither torch nor MLflow.
-_MODULES = {"compare": "comparison.study", "load": "model.saving", "run": "runs.running"}
+_MODULES = {
+    "assess": "evaluation.assessment",
+    "refit": "runs.refit",
+    "compare": "comparison.study",
+    "load": "model.saving",
+    "run": "runs.running",
+}
 
 
 def __getattr__(name: str) -> Any:

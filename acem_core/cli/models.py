@@ -3,6 +3,7 @@
 import csv
 import json
 import sys
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -58,6 +59,38 @@ def predict(
             print(f"{each.path}\t{each.label}\t{each.probability:.3f}\t{why}".rstrip())
     if failed:
         raise typer.Exit(2)
+
+
+@app.command()
+def evaluate(
+    model: ModelName,
+    data: Annotated[Path, typer.Argument(help="A folder with a folder of images for each class.")],
+    as_json: AsJson = False,
+) -> None:
+    """Score a saved model on other labelled images."""
+    from acem_core.evaluation.assessment import assess
+    from acem_core.model.saving import load
+
+    found = assess(load(model), data)
+    for text in found.notes + [f"Cannot read {p}: {why}." for p, why in found.unreadable.items()]:
+        note(text)
+    if as_json:
+        print(json.dumps(asdict(found)))
+        return
+    low, high = found.interval
+    print(
+        f"Accuracy {found.accuracy:.1%} on {found.images:,} images (95%: {low:.1%} to {high:.1%})."
+    )
+    print(f"With each class counted equally, {found.balanced_accuracy:.1%}.\n")
+    print("images  precision  recall  class")
+    for each in found.classes:
+        precision, recall = (
+            "-" if x is None else f"{x:.1%}" for x in (each.precision, each.recall)
+        )
+        print(f"{each.images:6}  {precision:>9}  {recall:>6}  {each.label}")
+    print(f"\nConcepts more or less common than in the run's test images: {len(found.shifts)}")
+    for shift in found.shifts:
+        print(f"{shift.before:6.1%} -> {shift.now:6.1%}  {shift.name}")
 
 
 @app.command()

@@ -1,4 +1,4 @@
-"""Commands that train: run, and log."""
+"""Commands that train, and log what was trained."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from acem_core.cli.arguments import OverrideList, RecipeName, RunFolder
+from acem_core.errors import AcemError
 from acem_core.recipe.model import load_recipe
 
 if TYPE_CHECKING:
@@ -22,6 +23,46 @@ def run(recipe: RecipeName, overrides: OverrideList = None, out: Out = None) -> 
     from acem_core.runs.running import execute
 
     conclude(execute(checked, out))
+
+
+@app.command()
+def compare(
+    arguments: Annotated[
+        list[str],
+        typer.Argument(metavar="RECIPE... [KEY=A,B]...", help="Recipes, and values to try."),
+    ],
+    seeds: Annotated[int, typer.Option(min=1, help="Runs of each candidate.")] = 1,
+    variant: Annotated[
+        list[str] | None, typer.Option(help="Only this one of the recipe's variants. Repeatable.")
+    ] = None,
+    control: Annotated[bool, typer.Option("--control", help="Also try random concepts.")] = False,
+    out: Annotated[Path | None, typer.Option(help="A new folder, or one to resume.")] = None,
+) -> None:
+    """Run recipes, their variants and combinations of values, and rank them on validation data."""
+    from acem_core.comparison.study import compare
+    from acem_core.comparison.tables import as_text
+
+    grid = [text for text in arguments if "=" in text and not Path(text).is_file()]
+    recipes = [text for text in arguments if text not in grid]
+    done = compare(recipes, grid, seeds=seeds, variants=variant or (), control=control, out=out)
+    print(as_text(done.results))
+    print(f"\nThe runs, tables and plot are in {done.folder}.")
+    if done.failures:
+        raise AcemError(f"These runs failed, as shown above: {'; '.join(done.failures)}.")
+
+
+@app.command()
+def refit(
+    folder: RunFolder,
+    drop: Annotated[
+        list[str], typer.Option(help="A concept to reject, by id or name. Repeatable.")
+    ],
+    out: Out = None,
+) -> None:
+    """Train a run's model again without some concepts, or the cues behind them."""
+    from acem_core.runs.refit import refit
+
+    conclude(refit(folder, drop, out))
 
 
 @app.command()

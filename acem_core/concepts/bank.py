@@ -70,7 +70,7 @@ class ConceptBank:
             distances.masked_fill_(foreign, torch.inf)
         index = torch.from_numpy(self.concepts).to(distances.device).expand_as(distances)
         nearest = distances.new_full((*features.valid.shape, len(self)), torch.inf)
-        return nearest.scatter_reduce_(2, index, distances, "amin").transpose(1, 2)
+        return torch.scatter_reduce(nearest, 2, index, distances, "amin").transpose(1, 2)
 
     def regions(self, features: Features) -> Tensor:
         """(B, K, S) bool: the one segment that looks most like each concept."""

@@ -33,8 +33,9 @@ def clusterings(points: Floats, counts: Sequence[int]) -> Iterator[Ints]:
 
 
 def _distances(points: Floats) -> np.typing.NDArray[np.float64]:
+    matrix: np.typing.NDArray[np.float64]
     if points.shape[1] <= 32:
-        matrix: np.typing.NDArray[np.float64] = squareform(pdist(points))
+        matrix = squareform(pdist(points))
         return matrix
     centred = points - points.mean(0, dtype=np.float64)
     squares = np.square(centred).sum(1)

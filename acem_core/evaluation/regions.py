@@ -46,7 +46,7 @@ def sightings(model: Model, table: FeatureTable, rows: Ints | None = None) -> It
 def union(regions: Tensor, masks: Tensor) -> Tensor:
     """(P, h, w) from (P, S) choices among (S, h, w) masks."""
     used = regions.any(0)
-    return torch.tensordot(regions[:, used].float(), masks[used].float(), 1) > 0
+    return torch.einsum("ps,shw->phw", regions[:, used].float(), masks[used].float()) > 0
 
 
 def share_in_box(masks: Tensor, box: Floats) -> Floats:

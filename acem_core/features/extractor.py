@@ -58,7 +58,7 @@ class Extractor:
         network = copy.deepcopy(self.network, shared).cpu().eval()
         network.speed_up(self.patch_size or self.prepare.size)
         network.to(self.runtime.device, self.runtime.dtype)
-        return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
+        return network.to(memory_format=torch.channels_last)
 
     def batch_size(self, size: Size) -> int:
         """Few enough on a CPU to stay in its caches; on a GPU, what its memory allows."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from acem_core.arrays import Pixels, Size
 from acem_core.errors import AcemError, nearest
@@ -37,9 +37,13 @@ class BlackBox(Network):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
-    def layers(self) -> list[str]:
-        """The encoder's layers, by the names that `activations` and `gradients` take."""
-        return [name for name, _ in self.encoder.named_modules() if name]
+    def layers(self) -> dict[str, nn.Module]:
+        """The encoder's layers, by the names that `activations` and `gradients` take. For a
+        wrapper around one model, these are that model's own names."""
+        children = list(self.encoder.children())
+        wraps = len(children) == 1 and not isinstance(children[0], nn.Sequential)
+        modules = (children[0] if wraps else self.encoder).named_modules()
+        return {name: module for name, module in modules if name}
 
     @torch.no_grad()
     def activations(self, pixels: Pixels, layer: str) -> Tensor:
@@ -49,14 +53,16 @@ class BlackBox(Network):
         return seen[0]
 
     @torch.no_grad()
-    def gradients(self, pixels: Pixels, labels: Tensor, layer: str, of: str = "loss") -> Tensor:
-        """The gradient at an inner layer, shaped like its output, of each image's cross-entropy
-        for its label or, with `of="logit"`, of that class's score."""
+    def gradients(
+        self, pixels: Pixels, labels: Tensor, layer: str, of: str = "loss"
+    ) -> tuple[Tensor, Tensor]:
+        """An inner layer's output and, in the same shape, the gradient there of each image's
+        cross-entropy for its label or, with `of="logit"`, of that class's score."""
         with self._tap(layer, stop=False) as seen:
             scores = self(as_input(pixels, self.device)).logits
             scores = scores if of == "logit" else -scores.log_softmax(1)
             total = scores.gather(1, labels.to(self.device)[:, None]).sum()
-        return torch.autograd.grad(total, seen[0])[0]
+        return seen[0].detach(), torch.autograd.grad(total, seen[0])[0]
 
     @contextmanager
     def _tap(self, layer: str, stop: bool) -> Iterator[list[Tensor]]:
@@ -73,7 +79,7 @@ class BlackBox(Network):
             return seen[-1].requires_grad_().clone()
 
         try:
-            with self.encoder.get_submodule(layer).register_forward_hook(record):
+            with self.layers()[layer].register_forward_hook(record):
                 yield seen
         except _Reached:
             pass

@@ -28,6 +28,9 @@ class Concepts:
     """The names that a person, or the data set, gave."""
     exemplars: Mapping[int, bytes] = field(default_factory=dict)
     """For each id, a JPEG strip of square tiles that show the concept in training images."""
+    seen_in: tuple[int, ...] = ()
+    """In how many of the run's test images each was present, out of `test_images`."""
+    test_images: int = 0
     folder: Path | None = None
     """Of the saved model, where new names are written."""
 

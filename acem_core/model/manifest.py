@@ -67,6 +67,8 @@ class Manifest(BaseModel):
     versions: dict[str, str]
     classes: tuple[str, ...]
     concept_ids: tuple[int, ...]
+    seen_in: tuple[int, ...]
+    test_images: int
     size: tuple[int, int]
     precision: Literal["auto", "float32", "bfloat16"]
     parts: dict[str, Part]

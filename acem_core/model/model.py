@@ -4,14 +4,14 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
 
-from acem_core.arrays import Pixels
+from acem_core.arrays import Bools, Pixels
 from acem_core.components.registry import Registry
 from acem_core.concepts.bank import ConceptBank
 from acem_core.data.folders import find_images
@@ -21,12 +21,16 @@ from acem_core.features.batch import Features
 from acem_core.features.erasure import Erasure
 from acem_core.features.extractor import Extractor
 from acem_core.features.parallel import in_threads
+from acem_core.features.preparation import Prepared
 from acem_core.features.projection import Projection
 from acem_core.features.table import FeatureTable, MemoryRows
 from acem_core.heads.bottleneck import Bottleneck, Detection
 from acem_core.model.classifier import Classifier
 from acem_core.model.concepts import Concepts, Interventions
 from acem_core.model.prediction import ConceptValue, Prediction
+
+if TYPE_CHECKING:
+    from acem_core.explaining.explanation import Explanation
 
 Inputs: TypeAlias = str | AnyImage | Iterable[str | AnyImage]
 """Files, folders, PIL images or arrays: one, or any number."""
@@ -76,6 +80,14 @@ class Model:
         for batch in in_threads(self._predict, jobs, backbones.runtime.workers):
             yield from batch
 
+    def explain(
+        self, image: str | AnyImage, interventions: Interventions | None = None
+    ) -> "Explanation":
+        """Why one image gets its class. In a notebook, the result shows as a picture."""
+        from acem_core.explaining.explanation import explain
+
+        return explain(self, image).intervene(interventions)
+
     def extractors(self, regions: bool = False) -> dict[str, Extractor]:
         """Those that the head reads, ready to run; with `regions`, the space's too."""
         backbones, reads = self.classifier.backbones, self.classifier.head.reads
@@ -88,12 +100,17 @@ class Model:
             _ = extractor.fast
         return found
 
-    def embed(self, pixels: Sequence[Pixels], regions: bool = False) -> Features:
-        """The features of images at the working size; with `regions`, their masks too."""
+    def embed(
+        self, pixels: Sequence[Pixels], regions: bool = False, masks: list[Bools] | None = None
+    ) -> Features:
+        """The features of images at the working size; with `regions`, their masks too.
+        `masks` takes the segmenter's place."""
         extractors = self.extractors(regions)
         rows = {}
         if "segments" in extractors:
-            rows["segments"] = MemoryRows(extractors["segments"](pixels))
+            space = extractors["segments"]
+            batch = space.prepare(pixels) if masks is None else Prepared(np.stack(pixels), masks)
+            rows["segments"] = MemoryRows(space.embed(batch))
         if "image" in extractors:
             shared = extractors["image"] is extractors.get("segments")
             rows["image"] = (
@@ -165,7 +182,9 @@ def _expand(images: Inputs) -> Iterator[AnyImage]:
         if not found:
             raise AcemError(f"The folder {path} holds no images.")
         yield from found
-    elif isinstance(images, bytes | Image.Image) or (isinstance(images, np.ndarray) and images.ndim != 4):
+    elif isinstance(images, np.ndarray):
+        yield from images if images.ndim == 4 else [images]
+    elif isinstance(images, bytes | Image.Image):
         yield images
     elif isinstance(images, Iterable):
         for each in images:

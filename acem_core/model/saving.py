@@ -54,6 +54,8 @@ def save(model: Model, folder: Path, *, self_contained: bool = False) -> None:
             "versions": model.registry.versions,
             "classes": model.classes,
             "concept_ids": model.concepts.ids,
+            "seen_in": model.concepts.seen_in,
+            "test_images": model.concepts.test_images,
             "size": backbones.size,
             "precision": model.precision,
             "parts": writer.parts,
@@ -128,7 +130,9 @@ def load(
 def read_concepts(folder: Path, manifest: Manifest) -> Concepts:
     pictures = {id: folder / EXEMPLARS / f"{id}.jpg" for id in manifest.concept_ids}
     exemplars = {id: path.read_bytes() for id, path in pictures.items() if path.is_file()}
-    concepts = Concepts(manifest.concept_ids, exemplars=exemplars, folder=folder)
+    concepts = Concepts(
+        manifest.concept_ids, {}, exemplars, manifest.seen_in, manifest.test_images, folder
+    )
     concepts.read_names()
     return concepts
 

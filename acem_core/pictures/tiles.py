@@ -4,18 +4,19 @@ import io
 from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image, ImageChops, ImageFilter, ImageOps
+from PIL import Image, ImageOps
 
 from acem_core.arrays import Bools
 
 TILE = 112
 OUTLINE = (255, 214, 10)
+_DIMMED = [int(value * 0.55) for value in range(256)] * 3
 
 
-def tile(image: Image.Image, mask: Bools | None) -> Image.Image:
+def tile(image: Image.Image, mask: Bools | None, length: int = TILE) -> Image.Image:
     """The region, outlined in its dimmed surroundings; without a mask, the whole image."""
     if mask is None or not mask.any():
-        return ImageOps.pad(image, (TILE, TILE), color="white")
+        return ImageOps.pad(image, (length, length), color="white")
     rows, columns = np.flatnonzero(mask.any(1)), np.flatnonzero(mask.any(0))
     scale = np.array(image.size) / mask.shape[::-1]
     low = np.array([columns[0], rows[0]]) * scale
@@ -23,20 +24,28 @@ def tile(image: Image.Image, mask: Bools | None) -> Image.Image:
     side = np.minimum(max(1.5 * (high - low).max(), 0.25 * min(image.size)), image.size)
     side = np.maximum(np.minimum(side, side.min()), high - low)
     corner = np.clip((low + high - side) / 2, 0, image.size - side)
-    width, height = np.maximum(np.rint(TILE * side / side.max()), 1).astype(int).tolist()
+    width, height = np.maximum(np.rint(length * side / side.max()), 1).astype(int).tolist()
     box = np.concatenate([corner, np.minimum(corner + side, image.size)])
     view = image.resize((width, height), Image.Resampling.BICUBIC, tuple(box), reducing_gap=2)
     on_grid = np.minimum(box / np.tile(scale, 2), np.tile(mask.shape[::-1], 2))
     soft = Image.fromarray(mask.astype(np.uint8) * 255)
     soft = soft.resize(view.size, Image.Resampling.BILINEAR, tuple(on_grid))
-    inside = soft.point(lambda value: 255 * (value >= 128))
-    view = Image.composite(view, view.point(lambda value: int(value * 0.55)), inside)
-    view.paste(OUTLINE, mask=ImageChops.subtract(inside.filter(ImageFilter.MaxFilter(3)), inside))
-    return ImageOps.pad(view, (TILE, TILE), color="white")
+    inside = np.asarray(soft) >= 128
+    view = Image.composite(view, view.point(_DIMMED), Image.fromarray(inside))
+    view.paste(OUTLINE, mask=Image.fromarray(_grown(inside) & ~inside))
+    return ImageOps.pad(view, (length, length), color="white")
+
+
+def _grown(mask: Bools) -> Bools:
+    padded = np.pad(mask, 1)
+    rows = padded[:-2] | padded[1:-1] | padded[2:]
+    return rows[:, :-2] | rows[:, 1:-1] | rows[:, 2:]
 
 
 def strip(tiles: Sequence[Image.Image]) -> bytes:
     """A JPEG of the tiles in a row."""
     content = io.BytesIO()
-    Image.fromarray(np.concatenate(tiles, axis=1)).save(content, "JPEG", quality=82)
+    Image.fromarray(np.concatenate([np.asarray(each) for each in tiles], axis=1)).save(
+        content, "JPEG", quality=82
+    )
     return content.getvalue()

@@ -1,10 +1,9 @@
 """The stages of a run, in order."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from acem_core.arrays import Ints
 from acem_core.concepts.clusters import Dropped
 from acem_core.evaluation.clusters import cluster_metrics
 from acem_core.evaluation.scoring import Scores, score
@@ -31,9 +30,7 @@ def train(work: Workspace) -> Outcome:
     concepts = supervise(work)  # Segment, embed, cluster, filter, aggregate, label.
     with work.clock("train"):
         classifier = fit(work, head, concepts, "head")
-    model = assemble(work, classifier, concepts)
-    annotated = np.arange(len(concepts.names)) if model.concepts.given else None
-    return evaluate(work, model, concepts, annotated)
+    return evaluate(work, assemble(work, classifier, concepts))
 
 
 def assemble(work: Workspace, classifier: Classifier, concepts: Supervision) -> Model:
@@ -54,13 +51,17 @@ def assemble(work: Workspace, classifier: Classifier, concepts: Supervision) -> 
     )
 
 
-def evaluate(
-    work: Workspace, model: Model, concepts: Supervision, annotated: Ints | None
-) -> Outcome:
+def evaluate(work: Workspace, model: Model) -> Outcome:
+    source = work.recipe.concepts.source if model.concepts else None
+    # An annotated concept's id is its column in the annotations.
+    ids = np.array(model.concepts.ids)
+    annotated = ids[ids < len(work.data.concept_names)] if source == "annotated" else None
     with work.clock("evaluate"):
         scores = score(work, model, annotated)
-        if concepts.bank is not None:
+        if source == "discovered":
             scores.metrics |= cluster_metrics(work)
     with work.clock("pictures"):
-        model.concepts = replace(model.concepts, exemplars=concept_pictures(work, model))
-    return Outcome(model, scores, work.discovery.dropped if concepts.bank is not None else [])
+        model.concepts.exemplars = model.concepts.exemplars or concept_pictures(work, model)
+    model.concepts.seen_in = tuple((scores.test.probabilities > 0.5).sum(0).tolist())
+    model.concepts.test_images = len(work.data.test)
+    return Outcome(model, scores, work.discovery.dropped if source == "discovered" else [])

@@ -74,12 +74,12 @@ class Workspace:
         """A split's features. The encoder is that of `backbones`, which may have been trained;
         without them it is the recipe's, and yields pixels if it is still to be trained."""
         image = segments = projection = None
+        source = backbones or self.backbones
         if "image" in reads:
             untrained = backbones is None and not self.recipe.encoder.frozen
-            source = backbones or self.backbones
             image = self.rows(source.pixels if untrained else source.image, split, subset)
         if "segments" in reads:
-            segments = self.rows(self.backbones.segments, split, subset)
+            segments = self.rows(source.segments, split, subset)
             projection = self.projection
         return FeatureTable(image, segments, projection)
 
@@ -141,4 +141,4 @@ class Workspace:
             return fit(self, self.recipe.blackbox, no_concepts(self.data), "blackbox")
 
     def blackbox(self) -> BlackBox:
-        return self.baseline.as_blackbox()
+        return self.baseline.as_blackbox().to(self.runtime.device)

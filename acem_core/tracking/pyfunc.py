@@ -86,7 +86,7 @@ def _source(image: Any) -> "AnyImage":
                 "Text must be an image file's content in base64. For a file, pass a pathlib.Path."
             ) from None
     array = np.asarray(image) if isinstance(image, list) else image
-    return array  # type: ignore[no-any-return]
+    return array
 
 
 def _refusal(message: str) -> Exception:

@@ -92,6 +92,10 @@ class MlflowTracker(Tracker):
                 return False
             raise
 
+    def has_finished(self, run_id: str | None) -> bool:
+        with store.reaching(_UNREACHABLE):
+            return run_id is not None and self.exists(run_id) and self._status(run_id) == "FINISHED"
+
     def log_curve(self, role: str, curve: Sequence[Mapping[str, float]]) -> None:
         if not self.failed:
             try:

@@ -14,6 +14,7 @@ from acem_plugins.filters.outliers import Outliers
 from acem_plugins.heads.blackbox import BlackBoxHead, OwnClassifier
 from acem_plugins.heads.cbm import Cbm, Hybrid
 from acem_plugins.heads.cem import Cem
+from acem_plugins.heads.grounded import Grounded
 from acem_plugins.segmenters.components import Components
 from acem_plugins.segmenters.felzenszwalb import Felzenszwalb
 from acem_plugins.segmenters.grid import Grid
@@ -56,7 +57,7 @@ def acem_encoders() -> list[type[Encoder]]:
 
 @hookimpl
 def acem_heads() -> list[type[Head]]:
-    return [Cem, Cbm, Hybrid, BlackBoxHead, OwnClassifier]
+    return [Grounded, Cem, Cbm, Hybrid, BlackBoxHead, OwnClassifier]
 
 
 @hookimpl

@@ -47,7 +47,7 @@ class Cub(Dataset):
             _lines(root / "train_test_split.txt"),
         )
         try:
-            labels = np.array([numbers[class_of[id]] for id in files])
+            labels = np.array([numbers[int(class_of[id])] for id in files])
             training = np.array([trains[id] == "1" for id in files])
             paths = [root / "images" / name for name in files.values()]
             sizes = np.array([_size(path) for path in paths], np.float32)

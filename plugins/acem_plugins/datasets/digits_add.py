@@ -26,7 +26,7 @@ class DigitsAdd(Dataset):
             Image.fromarray(each).resize((24, 24), Image.Resampling.BILINEAR) for each in small
         ]
         # The margin keeps the two digits of a pair from touching.
-        images = np.pad(np.stack(large), ((0, 0), (2, 2), (2, 2)))
+        images = np.pad(np.array(large), ((0, 0), (2, 2), (2, 2)))
         generator = np.random.default_rng(self.seed)
         ends = [int(share * len(images)) for share in (0.65, 0.8)]
         parts = np.split(generator.permutation(len(images)), ends)

@@ -1,6 +1,7 @@
 """A folder of images for each class."""
 
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -11,7 +12,7 @@ from acem_core.api import Data, Dataset, Split
 class SplitDataset(Dataset):
     """A data set that makes whichever splits its files do not state."""
 
-    must_exist = ("path",)
+    must_exist: ClassVar[tuple[str, ...]] = ("path",)
 
     val: float = Field(0.15, gt=0, lt=1, description="The share for validation, if none is given.")
     test: float = Field(0.2, gt=0, lt=1, description="The share for testing, if none is given.")

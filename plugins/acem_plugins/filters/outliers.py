@@ -23,6 +23,13 @@ class Outliers(Filter):
         description="A cluster needs more members than this. By default, the number of its "
         "class's discovery images, which is ACE's 40 for a class that has that many.",
     )
+    min_images: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="Keep any cluster found in more than this share of its class's images. ACE's "
+        "rules also want few members an image, which a fine grid never gives.",
+    )
     keep: int = Field(40, ge=1, description="Keep this many members, the nearest to the centre.")
 
     def apply(self, clusters: list[Cluster], context: FilterContext) -> list[Cluster | Dropped]:
@@ -36,6 +43,7 @@ class Outliers(Filter):
         common = images > 0.5 * members
         fairly_common = images > 0.25 * members and images > 0.25 * seen
         popular = images > 0.1 * members and images > 0.5 * seen
-        if common or fairly_common or popular:
+        widespread = self.min_images is not None and images > self.min_images * seen
+        if common or fairly_common or popular or widespread:
             return cluster.nearest(self.keep)
         return cluster.drop(f"its {members} segments come from only {images} of {seen} images")

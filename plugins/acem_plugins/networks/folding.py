@@ -48,7 +48,7 @@ def _trace(network: Network, probe: Tensor) -> tuple[list[tuple[nn.Conv2d, str]]
 
     def taken(norm: nn.Module, inputs: tuple[Tensor]) -> None:
         if id(inputs[0]) in outputs:
-            pairs.append((outputs[id(inputs[0])][0], names[norm]))
+            pairs.append((outputs[id(inputs[0])][0], names[norm]))  # type: ignore[index]
 
     plain = {name: m for name, m in network.named_modules() if not m._forward_hooks}
     names = {m: name for name, m in plain.items() if isinstance(m, nn.BatchNorm2d)}

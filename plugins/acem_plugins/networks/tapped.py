@@ -82,7 +82,7 @@ class TappedNetwork(Network):
 def _find(model: nn.Module, layer: str) -> nn.Module:
     modules = {name: module for name, module in model.named_modules() if name}
     if layer in modules and not isinstance(modules[layer], nn.ModuleList):
-        return modules[layer]
+        return modules[layer]  # type: ignore[no-any-return]
     outer = [name for name in modules if name.count(".") < 2]
     outer = outer if len(outer) <= 60 else [name for name in outer if "." not in name]
     hint = nearest(layer, set(modules) - {layer})

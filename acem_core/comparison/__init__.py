@@ -1,0 +1,1 @@
+"""Comparing recipes, variants and seeds."""

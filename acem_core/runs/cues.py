@@ -1,0 +1,116 @@
+"""Finding out what a rejected concept does to the features, so that it can be undone.
+
+Dropping a concept is not enough: a network spreads what it sees over the whole image's features,
+and the other concepts would learn the same cue. So the concept's regions are pasted into a few
+images that lack it, and the directions in which their features move are projected out.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from acem_core.arrays import Bools, Ints, Pixels
+from acem_core.data.images import read_pixels
+from acem_core.evaluation.observation import detections
+from acem_core.evaluation.regions import union
+from acem_core.evaluation.scoring import features
+from acem_core.features.batch import Features
+from acem_core.features.erasure import Erasure
+from acem_core.features.parallel import in_threads
+from acem_core.features.readout import resize_masks
+from acem_core.model.model import Model
+from acem_core.runs.workspace import Workspace
+
+PROBES = 48
+"""Images that each cue is pasted into."""
+CANDIDATES = 5000
+ENERGY, MAX_RANK = 0.6, 12
+"""Erase the directions that hold this share of the movement, up to this many a cue."""
+INNOCENT = 0.002
+"""At most this share of the segments of images without the cue may be hidden as look-alikes."""
+
+
+def erase_cues(work: Workspace, model: Model, concepts: list[int]) -> Erasure | None:
+    """The model's erasure so far, extended by these concepts (positions among its K)."""
+    if model.projection is None:
+        work.notes.append(
+            "These concepts have no regions, so they were dropped but their cues were not erased: "
+            "the other concepts may pick them up."
+        )
+        return None
+    generator = np.random.default_rng(work.recipe.seed)
+    rows = generator.permutation(len(work.data.train))[:CANDIDATES]
+    found = detections(model.module, features(work, model, "train"), rows)
+    logits = torch.cat([detection.logits[:, concepts] for _, detection in found]).numpy()
+    erasure = model.erasure
+    for concept, column in zip(concepts, logits.T, strict=True):
+        donors = rows[np.argsort(-column, kind="stable")[: np.clip((column > 0).sum(), 1, PROBES)]]
+        hosts = rows[column <= max(0, column.min())][:PROBES]
+        erasure = _erase(work, model, concept, donors, hosts, erasure)
+    return erasure
+
+
+def _erase(
+    work: Workspace, model: Model, concept: int, donors: Ints, hosts: Ints, so_far: Erasure | None
+) -> Erasure:
+    table = features(work, model, "train", regions=True)
+    shown = table.take(donors, masks=True)
+    regions = model.locate(shown, model.detect(shown))
+    regions = shown.valid if regions is None else regions[:, concept]
+    size, images = model.classifier.backbones.size, work.data.train.images
+
+    def probe(donor: int, host: int) -> tuple[Tensor, ...]:
+        mask = resize_masks(union(regions[donor, None], shown.masks[donor])[0].numpy(), size)
+        cue, plain = read_pixels(images[donors[donor]], size), read_pixels(images[host], size)
+        return _movement(replace(model, erasure=so_far), plain, cue, mask)
+
+    model.extractors(regions="segments" in model.classifier.head.reads)
+    jobs = [(index % len(donors), host) for index, host in enumerate(hosts)]
+    moves = zip(*in_threads(probe, jobs, work.runtime.workers), strict=True)
+    image, whole, covered, around = (_directions(torch.cat(parts)) for parts in moves)
+    segments = torch.linalg.qr(torch.cat([covered, around]).T).Q.T
+    raw = replace(table, erasure=None)
+    centres, radii = _sphere(raw.take(donors), regions, raw.take(hosts), bool(len(segments)))
+    new = Erasure(image, whole, segments, centres, radii)
+    if so_far is None:
+        return new
+    # The new movements were measured after the earlier erasure, so the bases are orthogonal.
+    return Erasure(*map(torch.cat, zip(vars(so_far).values(), vars(new).values(), strict=True)))
+
+
+def _movement(model: Model, plain: Pixels, cue: Pixels, mask: Bools) -> tuple[Tensor, ...]:
+    """How pasting moves the image's two vectors, the segments under the cue, and the others."""
+    pasted = np.where(mask[..., None], cue, plain)
+    segmenter, nothing = model.classifier.backbones.segmenter, torch.empty(0, 0)
+    if segmenter is None or "segments" not in model.classifier.head.reads:
+        return model.embed([pasted, plain]).image.diff(dim=0), nothing, nothing, nothing
+    masks = segmenter.segment(pasted)
+    both = model.embed([pasted, plain], masks=[masks, masks])
+    covered = (masks & resize_masks(mask, masks.shape[1:])).sum((1, 2)) > masks.sum((1, 2)) / 4
+    moved = (both.segments[0] - both.segments[1])[: len(masks)]
+    image = both.image.diff(dim=0) if both.image.numel() else nothing
+    return image, both.whole.diff(dim=0), moved[covered], moved[~covered]
+
+
+def _directions(moves: Tensor) -> Tensor:
+    if not moves.numel() or not moves.any():
+        return moves[:0]
+    _, strengths, directions = torch.linalg.svd(moves, full_matrices=False)
+    share = strengths.square().cumsum(0) / strengths.square().sum()
+    return directions[: min(int((share < ENERGY).sum()) + 1, MAX_RANK, max(moves.shape[1] // 8, 1))]
+
+
+def _sphere(
+    donors: Features, regions: Tensor, hosts: Features, wanted: bool
+) -> tuple[Tensor, Tensor]:
+    """(1, D) and (1,): around the segments that show the cue, and few that do not."""
+    members, others = donors.segments[regions], hosts.segments[hosts.valid]
+    if not wanted or not len(members) or not len(others):
+        return members[:0], torch.empty(0)
+    centre = members.mean(0, keepdim=True)
+    reach = 1.25 * (members - centre).norm(dim=1).max()
+    return centre, torch.minimum(reach, 0.999 * (others - centre).norm(dim=1).quantile(INNOCENT))[
+        None
+    ]

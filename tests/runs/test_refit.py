@@ -1,0 +1,60 @@
+import hashlib
+import shutil
+
+import pytest
+
+import acem_core
+from acem_core import AcemError
+from tests import toys
+
+
+def contents(folder):
+    files = [path for path in folder.rglob("*") if path.is_file()]
+    return {path: hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
+
+
+@pytest.mark.parametrize("head", ["grounded", "cem", "cbm"])
+def test_ids_and_names_survive_and_the_parent_is_untouched(recipe, toy_folder, head):
+    parent = acem_core.run(recipe, {"head.use": head}, out="parent")
+    first, second, *_ = parent.model.concepts.ids
+    parent.model.concepts.rename(first, "Rejected")
+    parent.model.concepts.rename(second, "Kept")
+    before = contents(parent.folder)
+
+    child = acem_core.refit("parent", ["rejected"], "child")
+
+    assert contents(parent.folder) == before
+    assert first not in child.model.concepts.ids
+    assert child.model.concepts.given == {second: "Kept"}
+    assert second in child.model.concepts.exemplars
+    assert child.record.refit.dropped == [first]
+    files = [path for path, _ in child.record.test_files]
+    labels = [child.model.classes.index(p.label) for p in child.model.predict(files)]
+    assert labels == child.test["predicted"].tolist()
+
+
+def test_a_refit_can_be_refitted_and_never_reuses_an_id(recipe):
+    parent = acem_core.run(recipe, {"head.use": "cem"}, out="a")
+    assert parent.model.concepts.ids == (0, 1, 2)
+    acem_core.refit("a", [2], "b")
+    last = acem_core.refit("b", [0], "c")
+    assert last.model.concepts.ids == (1,)
+    assert last.record.refit.dropped == [2, 0]
+    with pytest.raises(AcemError, match="keep at least one"):
+        acem_core.refit("c", [1], "d")
+
+
+def test_it_is_linked_to_its_parent_in_mlflow(recipe, store, cli):
+    parent = acem_core.run(recipe, {"tracking.enabled": True}, out="a")
+    assert cli("refit", "a", "--drop", "0", "--out", "b").returncode == 0
+    (child,) = store.search_runs(["1"], "tags.acem.dropped = '0'")
+    assert child.data.tags["mlflow.parentRunId"] == parent.record.run_id
+    assert child.info.status == "FINISHED"
+
+
+def test_changed_data_is_refused(toy_folder, tmp_path):
+    photos = shutil.copytree(toy_folder, tmp_path / "photos")
+    acem_core.run(toys.toy_recipe(photos), out="a")
+    (photos / "rose/000.png").unlink()
+    with pytest.raises(AcemError, match="have changed"):
+        acem_core.refit("a", [0], "b")
