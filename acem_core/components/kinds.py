@@ -125,6 +125,9 @@ class Head(Component):
     """Its inputs: "image" for the encoder's vector, "segments" for the space's features."""
     has_concepts: ClassVar[bool] = True
     """False for a black box; no concepts are then discovered."""
+    needs_labelling: ClassVar[bool] = True
+    """False for a head that learns from the bank itself: images are then not labelled with the
+    discovered concepts, and the task's concept labels are all false."""
 
     @abstractmethod
     def build(self, shape: Shape) -> Bottleneck:

@@ -70,6 +70,8 @@ class Task:
     classes: tuple[str, ...] = ()
     bank: ConceptBank | None = None
     """None when the concepts are annotated or random."""
+    count: int | None = None
+    """The recipe's `concepts.count`, unless it is `auto`, for heads that merge concepts anew."""
     blackbox: Callable[[], BlackBox] | None = None
     parent: Parent | None = None
     encoder: Network | None = None

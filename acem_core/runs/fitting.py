@@ -88,6 +88,7 @@ def _task(work: Workspace, head: Head, concepts: Supervision, start: Continuatio
         recipe.seed,
         classes=data.classes,
         bank=concepts.bank,
+        count=None if recipe.concepts.count == "auto" else recipe.concepts.count,
         blackbox=work.blackbox if head.has_concepts else None,
         parent=start.parent if start else None,
         encoder=encoder,

@@ -71,15 +71,18 @@ def _random(work: Workspace) -> Supervision:
 
 def _discovered(work: Workspace) -> Supervision:
     bank = work.discovery.bank
-    own = work.recipe.concepts.labelling == "own_class"
-    labels = (sphere_labels(work, split, own) for split in ("train", "val"))
-    everything = Supervision(next(labels), next(labels), bank, key=work.discovery_key)
     if barren := sorted(set(range(len(work.data.classes))) - set(bank.classes.tolist())):
         names = ", ".join(f"'{work.data.classes[index]}'" for index in barren[:20])
         work.notes.append(
             f"Classes that yielded no concept of their own ({len(barren)}): {names}. They are told "
             "apart by the other classes' concepts. More images, or looser filters, would help."
         )
+    if not work.recipe.head.needs_labelling:
+        blank = (np.zeros((len(s), len(bank)), bool) for s in (work.data.train, work.data.val))
+        return Supervision(next(blank), next(blank), bank, key=work.discovery_key)
+    own = work.recipe.concepts.labelling == "own_class"
+    labels = (sphere_labels(work, split, own) for split in ("train", "val"))
+    everything = Supervision(next(labels), next(labels), bank, key=work.discovery_key)
     varying = np.flatnonzero(everything.train.any(0) & ~everything.train.all(0))
     if not len(varying):
         raise AcemError(

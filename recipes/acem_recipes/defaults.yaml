@@ -1,10 +1,10 @@
 # What every recipe starts from. A recipe needs only `dataset`.
-segmenter: {use: slic}
+segmenter: {use: grid, cells: [16]}
 space: {use: timm, normalise: true}
 clusterer: {use: kmeans}
-filters: [{use: outliers}]
+filters: [{use: outliers, min_members: 4, min_images: 0.25}]
 concepts:
   aggregator: {use: kmeans, restarts: 4}
 encoder: {use: timm}
-head: {use: cem}
+head: {use: grounded}
 blackbox: {use: blackbox}

@@ -1,0 +1,55 @@
+"""The grounded head: concepts found in regions, and a class score that is their weighted sum."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from pydantic import Field
+
+from acem_core.api import Head
+
+if TYPE_CHECKING:
+    from acem_core.api import Bottleneck, Shape, Task
+
+
+class Grounded(Head):
+    """Detects each concept in a region, and computes the class from the concept values alone."""
+
+    name = "grounded"
+    reads = frozenset({"segments"})
+    needs_labelling = False
+
+    per_class: Annotated[int, Field(ge=1)] | Literal["auto"] = Field(
+        "auto",
+        description="The most concepts that a class's score may use. `auto` takes the fewest that "
+        "cost nothing on held-out images.",
+    )
+    parts: Annotated[int, Field(ge=0, le=32)] | Literal["auto"] = Field(
+        "auto",
+        description="How many parts to look for across classes; a concept is then one look of one "
+        "part. With 0, each concept of the bank gets a detector of its own. `auto` is 6, or 0 "
+        "where images have fewer than 16 segments.",
+    )
+    salient: float = Field(
+        0.15, gt=0, le=1, description="The share of an image's segments that parts are learnt from."
+    )
+    shared: Annotated[float, Field(ge=0, le=1)] | Literal["auto"] = Field(
+        "auto",
+        description="Merge look-alike parts until this share of them serves several classes. "
+        "`auto` merges while it costs nothing on held-out images. `concepts.count` overrides it.",
+    )
+    detectors: Literal["trained", "fixed"] = Field(
+        "trained",
+        description="`fixed` keeps the discovered clusters' hyperspheres as the detectors, and "
+        "fits only the class weights.",
+    )
+
+    def build(self, shape: Shape) -> Bottleneck:
+        from acem_plugins.heads.grounded.bottleneck import GroundedBottleneck
+
+        return GroundedBottleneck(shape)
+
+    def fit(self, task: Task) -> Bottleneck:
+        from acem_plugins.heads.grounded.fitting import fit
+
+        return fit(self, task)

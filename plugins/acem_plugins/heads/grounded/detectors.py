@@ -1,0 +1,176 @@
+"""The three ways of detecting a concept in an image's segments."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import normalize, pad
+
+from acem_core.api import ConceptBank, Features
+
+REGION = 0.5
+"""A region is the segments that respond at least this share as strongly as the best one."""
+INWARD = 2
+SPHERE_SHARPNESS = 10.0
+
+
+@dataclass(frozen=True)
+class Found:
+    probabilities: Tensor
+    """(B, K)"""
+    regions: Tensor
+    """(B, K, S) bool"""
+
+
+class Fitted(nn.Module):
+    """A module whose tensors take their sizes from fitting, or from the state that is loaded."""
+
+    def keep(self, **tensors: Tensor) -> None:
+        for name, tensor in tensors.items():
+            self.register_buffer(name, tensor)
+
+    def _load_from_state_dict(self, state: Any, prefix: str, *rest: Any) -> None:
+        for name, old in list(self.named_buffers(recurse=False)):
+            if prefix + name in state:
+                setattr(self, name, old.new_empty(state[prefix + name].shape))
+        super()._load_from_state_dict(state, prefix, *rest)
+
+
+def respond(features: Features, gate: Tensor, compete: bool = True) -> Tensor:
+    """(B, G, S) each segment's probability under G linear gates, (G, D + 1) with the bias last.
+    Gates that compete share a segment among themselves and "none of these"."""
+    logits = (features.segments @ gate[:, :-1].T + gate[:, -1]).float()
+    shares = pad(logits, (0, 1)).softmax(2)[..., :-1] if compete else logits.sigmoid()
+    return (shares * features.valid[..., None]).transpose(1, 2)
+
+
+def strongest(responses: Tensor) -> Tensor:
+    return (responses >= REGION * responses.amax(2, keepdim=True)) & (responses > 0)
+
+
+class SegmentDetectors(Fitted):
+    """A concept is as present as the segment that shows it best."""
+
+    gate: Tensor
+    """(K, D + 1)"""
+    compete: Tensor
+
+    def __init__(self, gate: Tensor | None = None, compete: bool = False) -> None:
+        gate = torch.empty(0, 1) if gate is None else gate
+        super().__init__()
+        self.keep(gate=gate, compete=torch.tensor(compete))
+
+    def __len__(self) -> int:
+        return len(self.gate)
+
+    def forward(self, features: Features) -> Found:
+        responses = respond(features, self.gate, bool(self.compete))
+        return Found(responses.amax(2), strongest(responses))
+
+
+class SphereDetectors(Fitted):
+    """A concept is present when a segment lies in one of its hyperspheres, as in the paper."""
+
+    centres: Tensor
+    radii: Tensor
+    concepts: Tensor
+
+    def __init__(self, bank: ConceptBank | None = None) -> None:
+        super().__init__()
+        self.keep(
+            centres=torch.tensor(bank.centres if bank else []),
+            radii=torch.tensor(bank.radii if bank else []),
+            concepts=torch.tensor(bank.concepts if bank else []).long(),
+        )
+
+    def __len__(self) -> int:
+        return int(self.concepts.max()) + 1 if len(self.concepts) else 0
+
+    def forward(self, features: Features) -> Found:
+        centres, radii, concepts = (each.cpu().numpy() for each in self.buffers())
+        reach = ConceptBank(centres, radii, concepts * 0, concepts).reach(features)
+        responses = (SPHERE_SHARPNESS * (1 - reach)).sigmoid()
+        return Found(responses.amax(2), strongest(responses))
+
+
+@dataclass(frozen=True)
+class Located:
+    """P parts in B images."""
+
+    presence: Tensor
+    """(B, P)"""
+    vectors: Tensor
+    """(B, P, D) the mean of each region's features, at unit length."""
+    regions: Tensor
+    """(B, P, S) bool"""
+
+
+def locate(features: Features, gate: Tensor) -> Located:
+    responses = respond(features, gate)
+    # Networks smear an object over its surroundings, so prefer segments whose neighbours are
+    # object too. A segment's neighbourhood is as wide as the segment.
+    offsets = features.positions[:, :, None] - features.positions[:, None]
+    spread = 2 * features.areas.clamp(min=1e-6)[..., None]
+    distances = (offsets[..., 0].square() + offsets[..., 1].square()) / spread
+    neighbours = (-distances.clamp(max=30)).exp() * features.valid[:, None]
+    inner = (neighbours @ responses.sum(1)[..., None])[..., 0] / neighbours.sum(2).clamp(min=1e-6)
+    weights = responses * inner[:, None] ** INWARD
+    regions = strongest(weights)
+    weights = weights * regions / weights.amax(2, keepdim=True).clamp(min=1e-30)
+    return Located(responses.amax(2), normalize(weights @ features.segments, dim=2), regions)
+
+
+class PartDetectors(Fitted):
+    """A concept is one look of one part: the part is there, and resembles the concept's
+    prototypes more than the part's other prototypes. There are P parts and C classes."""
+
+    gate: Tensor
+    """(P, D + 1)"""
+    whitening: Tensor
+    """(P, D + 1, D) an affine map, its offset last."""
+    prototypes: Tensor
+    """(P, C, D) how the part looks in each class; the length sets how sharply looks compete."""
+    concepts: Tensor
+    """(P, C) the concept that a prototype belongs to; -1 where a class lacks the part."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.keep(
+            gate=torch.empty(0),
+            whitening=torch.empty(0),
+            prototypes=torch.empty(0),
+            concepts=torch.empty(0, dtype=torch.long),
+        )
+
+    def __len__(self) -> int:
+        return int(self.concepts.max()) + 1 if self.concepts.numel() else 0
+
+    def forward(self, features: Features) -> Found:
+        located = locate(features, self.gate)
+        scores = resemblance(located.vectors, self.whitening, self.prototypes)
+        looks = share_out(scores, located.presence, self.concepts >= 0)
+        parts = self.concepts.new_zeros(len(self))
+        parts[self.concepts[self.concepts >= 0]] = (self.concepts >= 0).nonzero()[:, 0]
+        return Found(add_up(looks, self.concepts), located.regions[:, parts])
+
+
+def whiten(vectors: Tensor, whitening: Tensor) -> Tensor:
+    """(B, P, D) at unit length, where differences within a class are alike in all directions."""
+    return normalize(torch.einsum("bpd,pde->bpe", pad(vectors, (0, 1), value=1), whitening), dim=2)
+
+
+def resemblance(vectors: Tensor, whitening: Tensor, prototypes: Tensor) -> Tensor:
+    """(B, P, C)"""
+    return torch.einsum("bpd,pcd->bpc", whiten(vectors, whitening), prototypes)
+
+
+def share_out(scores: Tensor, presence: Tensor, exists: Tensor) -> Tensor:
+    """(B, P, C) each part's presence, divided among the (P, C) prototypes that exist."""
+    return scores.float().masked_fill(~exists, -1e4).softmax(2) * presence[..., None]
+
+
+def add_up(looks: Tensor, concepts: Tensor) -> Tensor:
+    """(B, K) from the (B, P, C) shares of the prototypes."""
+    totals = looks.new_zeros(len(looks), int(concepts.max()) + 2)
+    return totals.index_add_(1, concepts.flatten() + 1, looks.flatten(1))[:, 1:]

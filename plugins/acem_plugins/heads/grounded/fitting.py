@@ -1,0 +1,83 @@
+"""Fitting the grounded head: detectors first, then the choice of concepts and their weights."""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+from acem_core.api import AcemError, ConceptBank, Task
+from acem_plugins.heads.grounded.bottleneck import GroundedBottleneck
+from acem_plugins.heads.grounded.composing import compose
+from acem_plugins.heads.grounded.detectors import SphereDetectors
+from acem_plugins.heads.grounded.parts import find_parts
+from acem_plugins.heads.grounded.predictor import Predictor
+from acem_plugins.heads.grounded.sampling import thin
+from acem_plugins.heads.grounded.teaching import from_bank, from_labels
+from acem_plugins.heads.grounded.weighing import weigh
+
+if TYPE_CHECKING:
+    from acem_plugins.heads.grounded import Grounded
+
+PARTS = 6
+SEGMENTS_FOR_PARTS = 16
+
+
+@torch.no_grad()
+def fit(options: Grounded, task: Task) -> GroundedBottleneck:
+    module = GroundedBottleneck(task.shape)
+    kept = torch.arange(0)
+    if task.parent is not None:
+        module, kept = _inherit(task.parent.module, torch.from_numpy(task.parent.kept))
+    elif task.bank is None:
+        if options.detectors == "fixed":
+            raise AcemError(
+                "head.detectors is 'fixed', but only discovered concepts have clusters to be fixed "
+                "at. Set head.detectors=trained or concepts.source=discovered."
+            )
+        module.segments = from_labels(task)
+        kept = torch.arange(len(module.segments))
+    elif options.detectors == "fixed":
+        module.spheres = SphereDetectors(task.bank)
+    elif len(gate := _find_parts(options, task, task.bank)):
+        module.parts.gate = gate
+    else:
+        module.segments = from_bank(task, task.bank)
+    predictor = (compose if len(module.parts.gate) else weigh)(module, options, task)
+    _keep_used(module, predictor, kept)
+    return module.to(task.runtime.device).eval()
+
+
+def _find_parts(options: Grounded, task: Task, bank: ConceptBank) -> Tensor:
+    count = options.parts
+    if count == "auto":
+        sample = task.train.features.take(thin(len(task.train), 32))
+        count = PARTS if sample.valid.sum(1).median() >= SEGMENTS_FOR_PARTS else 0
+    return find_parts(task, bank, count, options.salient) if count else torch.empty(0)
+
+
+def _inherit(parent: torch.nn.Module, kept: Tensor) -> tuple[GroundedBottleneck, Tensor]:
+    """A copy of the parent that bars what was rejected, and the candidates that stay."""
+    if not isinstance(parent, GroundedBottleneck):
+        raise AcemError("Only a grounded model can be refitted with head.use=grounded.")
+    module = copy.deepcopy(parent).cpu()
+    staying = module.chosen[kept]
+    dropped = module.chosen[~torch.isin(module.chosen, staying)]
+    module.rejected = torch.cat([module.rejected, dropped])
+    return module, staying
+
+
+def _keep_used(module: GroundedBottleneck, predictor: Predictor, kept: Tensor) -> None:
+    """The concepts are the `kept` candidates, in order, then any others that a class weighs."""
+    used = predictor.weight.any(0).nonzero()[:, 0]
+    module.chosen = torch.cat([kept, used[~torch.isin(used, kept)]])
+    if not len(module.chosen):
+        raise AcemError(
+            "The grounded head found no concept that tells the classes apart. Check that the "
+            "classes differ visibly, or try a larger images.size or another space."
+        )
+    module.weight, module.bias = predictor.weight[:, module.chosen], predictor.bias
+    module.shape = replace(module.shape, concepts=len(module.chosen))

@@ -1,0 +1,127 @@
+"""The class weights: sparse, never negative, and no more of them than the task needs."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+from torch import Tensor
+from torch.nn.functional import cross_entropy, embedding_bag
+
+T = TypeVar("T")
+
+ACCURACY_SLACK = 0.003
+LOSS_SLACK = 0.05
+"""A simpler model is taken if it is this close to the best in accuracy, and in relative loss."""
+SPARSITY = 0.002
+TIGHT = 0.5
+LOOSE = 30.0
+"""Deviations of the weights' priors: within a part, and of any weight. A sum takes large ones."""
+WORK = 2e9
+"""Scores that one fit may compute, which bounds its steps on large problems."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The concept values of N images: `fitted` training images, then validation images."""
+
+    values: Tensor
+    """(N, K)"""
+    labels: Tensor
+    """(N,)"""
+    fitted: int
+    class_weights: Tensor
+    """(C,) how much all of a class's images count together."""
+    parts: Tensor | None = None
+    """(K,) the part that each concept is a look of, or -1. A class has few images to fit its
+    weights on, so those of one part are held near their mean."""
+
+    def importance(self, rows: slice) -> Tensor:
+        """What each of these images counts for, with a mean of 1."""
+        labels = self.labels[rows]
+        weights = self.class_weights[labels] / labels.bincount()[labels]
+        return weights / weights.mean()
+
+
+@dataclass(frozen=True)
+class Predictor:
+    weight: Tensor
+    """(C, K)"""
+    bias: Tensor
+    """(C,)"""
+    loss: float
+    accuracy: float
+    """Both over all the evidence."""
+
+
+def fit_predictor(evidence: Evidence, priority: Tensor, per_class: int) -> Predictor:
+    """Each class weighs the `per_class` concepts of highest (C, K) priority, if that is above 0."""
+    ranked = priority.sort(dim=1, descending=True, stable=True)
+    support, allowed = ranked.indices[:, :per_class], ranked.values[:, :per_class] > 0
+    train, classes = slice(evidence.fitted), len(priority)
+    columns, importance = evidence.values[train].T.contiguous(), evidence.importance(train)
+
+    parts = torch.full_like(support, -1) if evidence.parts is None else evidence.parts[support]
+    families = [allowed & (parts == part) for part in parts[allowed & (parts >= 0)].unique()]
+    with_parts = (allowed & (parts >= 0)).any(1)
+
+    def split(flat: Tensor) -> tuple[Tensor, Tensor]:
+        return flat[classes:].view_as(support), flat[:classes]
+
+    def objective(point: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        flat = torch.tensor(point, dtype=torch.float32, requires_grad=True)
+        weights, bias = split(flat)
+        scores = embedding_bag(support, columns, per_sample_weights=weights, mode="sum").T + bias
+        loss = cross_entropy(scores, evidence.labels[train], reduction="none") @ importance
+        loss = loss + SPARSITY * weights.sum() + flat.square().sum() / (2 * LOOSE**2)
+        for family in families:
+            loss = loss + (weights[family] - weights[family].mean()).square().sum() / (2 * TIGHT**2)
+        if families:
+            loss = loss + (bias[with_parts] - bias[with_parts].mean()).square().sum() / (
+                2 * TIGHT**2
+            )
+        return loss.item(), torch.autograd.grad(loss, flat)[0].double().numpy()
+
+    bounds = [(None, None)] * classes + [
+        (0, None if ok else 0) for ok in allowed.flatten().tolist()
+    ]
+    start = np.concatenate([np.zeros(classes), allowed.flatten().numpy()])
+    steps = int(np.clip(WORK / (evidence.fitted * support.numel()), 30, 600))
+    with torch.enable_grad():
+        result = minimize(objective, start, jac=True, bounds=bounds, options={"maxiter": steps})
+    weights, bias = split(torch.tensor(result.x, dtype=torch.float32))
+    scores = embedding_bag(
+        support, evidence.values.T.contiguous(), per_sample_weights=weights, mode="sum"
+    ).T.add(bias)
+    shares = evidence.importance(slice(None)) / len(scores)
+    return Predictor(
+        torch.zeros(priority.shape).scatter_(1, support, weights),
+        bias.clone(),
+        float(cross_entropy(scores, evidence.labels, reduction="none") @ shares),
+        float((scores.argmax(1) == evidence.labels).float() @ shares),
+    )
+
+
+def simplest(options: Iterable[tuple[T, Predictor]]) -> tuple[T, Predictor]:
+    """The first option that is as good as the best, or nearly; give the simplest first."""
+    tried = list(options)
+    best = min((predictor for _, predictor in tried), key=lambda predictor: predictor.loss)
+    return next(
+        (option, predictor)
+        for option, predictor in tried
+        if predictor.accuracy >= best.accuracy - ACCURACY_SLACK
+        and predictor.loss <= (1 + LOSS_SLACK) * best.loss + 0.002
+    )
+
+
+def fewest_per_class(
+    evidence: Evidence, priority: Tensor, limit: int | str
+) -> tuple[int, Predictor]:
+    """The predictor with `limit` concepts a class, or for "auto" with the fewest that will do."""
+    most = max(1, int((priority > 0).sum(1).max()))
+    sizes = [min(size, most) for size in (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32)]
+    sizes = [min(limit, most)] if isinstance(limit, int) else sorted(set(sizes))
+    return simplest((size, fit_predictor(evidence, priority, size)) for size in sizes)

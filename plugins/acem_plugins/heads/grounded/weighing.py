@@ -1,0 +1,63 @@
+"""Gathering what detectors say of the images, and weighing concepts that belong to no part."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from acem_core.api import Ints, Task
+from acem_plugins.heads.grounded.bottleneck import GroundedBottleneck
+from acem_plugins.heads.grounded.detectors import SegmentDetectors, SphereDetectors
+from acem_plugins.heads.grounded.predictor import (
+    Evidence,
+    Predictor,
+    fewest_per_class,
+    fit_predictor,
+)
+from acem_plugins.heads.grounded.sampling import even_sample
+
+if TYPE_CHECKING:
+    from acem_plugins.heads.grounded import Grounded
+
+MOST_EVIDENCE = 6000
+MOST_SUPPORT = 32
+
+
+def evidence_rows(task: Task) -> tuple[Ints, Ints]:
+    """The training and the validation images that class weights are fitted and chosen on."""
+    most = max(MOST_EVIDENCE, 3 * task.shape.classes)
+    return even_sample(task.train.labels, most), even_sample(task.val.labels, most // 3)
+
+
+def gather_evidence(task: Task, detectors: SegmentDetectors | SphereDetectors) -> Evidence:
+    values, labels = [], []
+    for examples, rows in zip((task.train, task.val), evidence_rows(task), strict=True):
+        labels.append(torch.from_numpy(examples.labels[rows]))
+        if len(detectors):
+            values += [detectors(f).probabilities for _, f in examples.features.batches(rows, 32)]
+        else:
+            values.append(torch.empty(len(rows), 0))
+    sizes = torch.from_numpy(np.bincount(task.train.labels, minlength=task.shape.classes))
+    totals = task.class_weights.cpu() * sizes.clamp(min=1)
+    return Evidence(torch.cat(values), torch.cat(labels), len(labels[0]), totals)
+
+
+def weigh(module: GroundedBottleneck, options: Grounded, task: Task) -> Predictor:
+    evidence = gather_evidence(task, module.spheres if len(module.spheres) else module.segments)
+    roomy = roomy_predictor(evidence, module.rejected)
+    # A weight matters as much as it is large, and its concept varies.
+    priority = roomy.weight * evidence.values.std(0)
+    return fewest_per_class(evidence, priority, options.per_class)[1]
+
+
+def roomy_predictor(evidence: Evidence, rejected: Tensor) -> Predictor:
+    """A predictor in which each class may use the many concepts that are most typical of it."""
+    values, labels = evidence.values[: evidence.fitted], evidence.labels[: evidence.fitted]
+    classes = len(evidence.class_weights)
+    means = torch.zeros(classes, values.shape[1]).index_add_(0, labels, values)
+    means /= labels.bincount(minlength=classes).clamp(min=1)[:, None]
+    priority = (2 + means - means.mean(0)).index_fill_(1, rejected, 0)
+    return fit_predictor(evidence, priority, MOST_SUPPORT)
