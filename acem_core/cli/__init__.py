@@ -8,7 +8,7 @@ import sys
 import typer
 
 from acem_core import __version__
-from acem_core.cli import catalogue, models, runs
+from acem_core.cli import catalogue, models, runs, viewing
 from acem_core.errors import AcemError
 from acem_core.progress import note
 
@@ -18,7 +18,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for group in (runs, models, catalogue):
+for group in (runs, models, viewing, catalogue):
     app.add_typer(group.app)
 
 

@@ -76,12 +76,15 @@ def log(folder: RunFolder) -> None:
 
 
 def conclude(finished: "Run") -> None:
+    from acem_core.runs.record import REPORT
     from acem_core.runs.summary import summarise
     from acem_core.tracking.store import how_to_view
 
     folder = finished.folder
     print(*finished.record.notes, *summarise(finished.metrics), sep="\n")
     print(f"\nSaved in {folder} ({finished.metrics['time/total_s']:.0f} s). To see the results:")
-    print(f"  acem predict {folder / 'model'} IMAGE")
+    print(f"  open {folder / REPORT} in a browser")
+    print(f"  acem serve {folder}")
+    print(f"  acem explain {folder / 'model'} IMAGE")
     if finished.record.run_id:
         print(f"  {how_to_view()}")

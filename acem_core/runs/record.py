@@ -14,6 +14,7 @@ from acem_core.components.registry import Registry, installed
 from acem_core.data.dataset import ImageSource
 from acem_core.data.images import content_digest
 from acem_core.errors import AcemError
+from acem_core.explaining.account import Account
 from acem_core.storage.atomic import write_json
 from acem_core.storage.blobs import Arrays
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 FORMAT = 1
 RECIPE, METRICS, RECORD, MODEL = "recipe.yaml", "metrics.json", "run.json", "model"
 TEST, DROPPED, REPORT = "test.safetensors", "dropped", "report.html"
+CASES, EXPLAINED = "cases", "explained.json"
 
 
 class DroppedCluster(BaseModel):
@@ -65,6 +67,24 @@ class Record(BaseModel):
     """In MLflow."""
 
 
+class Case(BaseModel):
+    row: int
+    """Among the test images. `cases/ROW.jpg` is a small copy."""
+    account: Account
+
+
+class Cases(BaseModel):
+    """`cases/explained.json`: the decisions that the report explains."""
+
+    examples: list[Case]
+    mistakes: list[Case]
+    """Contrasted with the true class."""
+    disagreements: list[Case]
+    """Contrasted with the black box's class."""
+    blackbox: str
+    """What the black box is, in a sentence."""
+
+
 @dataclass(frozen=True)
 class Run:
     """A finished run, read from its folder."""
@@ -87,6 +107,14 @@ class Run:
         return dict(self._json(METRICS))
 
     @cached_property
+    def cases(self) -> Cases:
+        name = f"{CASES}/{EXPLAINED}"
+        try:
+            return Cases.model_validate(self._json(name))
+        except ValueError as error:
+            raise self._damaged(name, error) from None
+
+    @cached_property
     def model(self) -> "Model":
         from acem_core.model.saving import load
 
@@ -95,7 +123,8 @@ class Run:
     @cached_property
     def test(self) -> Arrays:
         """For the N test images: `labels`, `predicted`, `confidence` and `blackbox` (N,), and the
-        concepts' `probabilities` and `contributions` to the predicted class (N, K)."""
+        concepts' `probabilities` and `contributions` to the predicted class (N, K). For a linear
+        head, also its `weights` (classes, K)."""
         try:
             return load_file(self.folder / TEST)
         except (OSError, SafetensorError) as error:
@@ -107,6 +136,11 @@ class Run:
             return self.test[f"pixels/{row}"]
         path = Path(file[0])
         return path if path.is_file() and content_digest(path) == file[1] else None
+
+    def test_name(self, row: int) -> str:
+        """Enough of a test image's path to recognise it by."""
+        file = self.record.test_files[row]
+        return "/".join(Path(file[0]).parts[-2:]) if file else f"Test image {row}"
 
     def set_run_id(self, run_id: str) -> None:
         self.record.run_id = run_id

@@ -9,6 +9,7 @@ from uuid import uuid4
 from acem_core.components.kinds import Component
 from acem_core.recipe.layers import Overrides, RecipeSource
 from acem_core.recipe.model import Recipe, load_recipe
+from acem_core.report.page import write_report
 from acem_core.runs.clock import Clock
 from acem_core.runs.pipeline import Outcome, train
 from acem_core.runs.record import Run
@@ -53,6 +54,7 @@ def execute(
             outcome = stages(work)
             with new_folder(folder) as partial:
                 write_run(partial, work, outcome, tracker.run_id)
+                write_report(Run(partial, recipe.registry))
         finished = Run(folder, recipe.registry)
         tracker.log_run(finished)
     return finished

@@ -11,6 +11,7 @@ import safetensors.numpy
 from acem_core.concepts.clusters import Dropped
 from acem_core.model.saving import save
 from acem_core.pictures.exemplars import draw, members
+from acem_core.report.cases import write_cases
 from acem_core.runs import record
 from acem_core.runs.pipeline import Outcome
 from acem_core.runs.workspace import Workspace
@@ -23,10 +24,13 @@ def write_run(folder: Path, work: Workspace, outcome: Outcome, run_id: str | Non
     recipe, data, model, scores = work.recipe, work.data, outcome.model, outcome.scores
     with work.clock("pictures"):
         _draw_dropped(folder / record.DROPPED, work, outcome.dropped)
+        write_cases(folder / record.CASES, work, model, scores)
     with work.clock("save"):
         save(model, folder / record.MODEL)
         write_bytes(folder / record.RECIPE, recipe.to_yaml().encode())
         arrays = vars(scores.test) | {"labels": data.test.labels, "blackbox": scores.blackbox}
+        if (weights := model.module.weights()) is not None:
+            arrays["weights"] = weights.detach().float().numpy()
         for row, image in enumerate(data.test.images):
             if isinstance(image, np.ndarray):
                 arrays[f"pixels/{row}"] = image

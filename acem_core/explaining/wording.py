@@ -1,0 +1,59 @@
+"""The sentences of an explanation."""
+
+from acem_core.explaining.account import percent
+from acem_core.model.model import Model
+
+
+def status(value: float, was_set: bool) -> str:
+    if was_set:
+        return "set to " + {0.0: "absent", 1.0: "present"}.get(value, percent(value))
+    word = "found" if value >= 0.6 else "unsure" if value > 0.4 else "not found"
+    return f"{word} ({percent(value)})"
+
+
+def subject(model: Model) -> str:
+    head = f"“{model.name}” ({model.classifier.head.name} head)"
+    if not model.concepts:
+        return f"This is the decision of the black box {head}."
+    return f"This explains the concept model {head}, not the black box it is compared with."
+
+
+def total(model: Model, shown: float, everything: float, score: float) -> str:
+    if not model.concepts:
+        return "This model has no concepts, so it cannot say why."
+    rest = "the class's starting score" if model.module.exact else "not due to any concept"
+    return (
+        f"Score {score:.1f}:  these concepts {shown:+.1f},  all others {everything - shown:+.1f},"
+        f"  {rest} {score - everything:+.1f}."
+    )
+
+
+def why_not(label: str, lead: float, explained: float, marks: list[str], missing: bool) -> str:
+    """`explained` is the part of the lead that the concepts account for."""
+    sentences = [f"It scores {lead:.1f} lower." if lead >= 0.05 else "It scores almost the same."]
+    if marks := sorted(filter(None, marks)):
+        listed = " and ".join(filter(None, [", ".join(marks[:-1]), marks[-1]]))
+        sentences.append(f"{listed} {'count' if marks[1:] else 'counts'} more for “{label}”.")
+    if explained and explained < lead / 2:
+        sentences.append("Most of the gap is not due to the concepts found.")
+    if missing:
+        sentences.append("It would gain most from what follows.")
+    return " ".join(sentences)
+
+
+def caveats(model: Model, own_regions: bool) -> list[str]:
+    if not model.concepts:
+        return []
+    found = []
+    if not model.module.exact:
+        found.append(
+            "Contributions are approximate: this head's score is not a plain sum of its concepts."
+        )
+    if not own_regions:
+        found.append(
+            "No regions: this head does not say where a concept is."
+            if model.bank is None
+            else "Regions are approximate: this head reads the whole image, so each outline is "
+            "only the segment most like the concept."
+        )
+    return found

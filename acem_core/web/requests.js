@@ -1,0 +1,48 @@
+// Talking to the workbench's server, and telling the user what came of it.
+
+const state = {
+  run: null,
+  concepts: new Map(),
+  image: null,
+  changes: {},
+  rejected: new Set(),
+};
+
+async function request(path, body) {
+  const file = body instanceof Blob;
+  const options = body && {
+    method: "POST",
+    headers: { "x-acem": "1", "content-type": file ? "application/octet-stream" : "application/json" },
+    body: file ? body : JSON.stringify(body),
+  };
+  const response = await fetch(`api/${path}`, options).catch(() => {
+    throw new Error("The workbench's server does not answer. Start it again with acem serve.");
+  });
+  if (response.ok) {
+    return response.headers.get("content-type") === "image/png" ? response.blob() : response.json();
+  }
+  const { detail } = await response.json().catch(() => ({}));
+  throw new Error(typeof detail === "string" ? detail : `The server failed (${response.status}).`);
+}
+
+let fading;
+function say(text, failed = false) {
+  clearTimeout(fading);
+  byId("message").textContent = text;
+  byId("message").className = failed ? "bad" : "good";
+  fading = setTimeout(() => show(byId("message")), failed ? 15000 : 3000);
+}
+
+window.addEventListener("unhandledrejection", (event) => say(event.reason.message, true));
+
+// Redraws, and keeps the keyboard on the control with the same `data-key`.
+function keepingFocus(node, ...children) {
+  const active = node.contains(document.activeElement) && document.activeElement;
+  const group = active && active.closest("[data-group]")?.dataset.group;
+  show(node, ...children);
+  if (!active) return;
+  const twins = [...node.querySelectorAll("[data-key]")].filter(
+    (each) => each.dataset.key === active.dataset.key);
+  const twin = twins.find((each) => each.closest("[data-group]")?.dataset.group === group);
+  (twin ?? twins[0] ?? node.querySelector("button"))?.focus();
+}

@@ -1,0 +1,129 @@
+"""The workbench's routes. None takes a path: images go by row or key, and concepts by id."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import Body, FastAPI, HTTPException, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.encoders import jsonable_encoder
+from fastapi.responses import HTMLResponse, JSONResponse
+from pydantic import BaseModel
+
+from acem_core import web
+from acem_core.errors import AcemError
+from acem_core.pictures.thumbnails import thumbnail
+from acem_core.progress import note
+from acem_core.report.page import render, write_report
+from acem_core.runs.record import Run
+from acem_core.workbench.bench import Bench, Selection
+from acem_core.workbench.guard import guard
+from acem_core.workbench.refitting import Refitting
+from acem_core.workbench.uploads import Uploads
+
+THUMBNAIL, PHOTO = 160, 900
+
+
+class Question(BaseModel):
+    image: str
+    changes: dict[int, float] = {}
+
+
+class _Json(JSONResponse):
+    def render(self, content: Any) -> bytes:
+        """In ASCII, since a name taken from a file may not be valid UTF-8."""
+        return json.dumps(content, default=jsonable_encoder).encode()
+
+
+def create_app(folder: Path) -> FastAPI:
+    uploads = Uploads()
+    bench = Bench(Run(folder.expanduser().resolve()), uploads)
+
+    def move_to(run: Run) -> None:
+        nonlocal bench
+        bench = Bench(run, uploads)
+        note(f"Now serving the refit. To come back to it later: acem serve {run.folder}")
+
+    refitting = Refitting(move_to)
+    app = FastAPI(openapi_url=None)  # Its documentation pages would load scripts from elsewhere.
+    app.middleware("http")(guard)
+
+    @app.exception_handler(AcemError)
+    def refuse(_: Request, error: AcemError) -> Response:
+        return _Json({"detail": str(error)}, 400)
+
+    @app.get("/")
+    def page() -> Response:
+        return HTMLResponse(web.read("workbench.html"))
+
+    @app.get("/style.css")
+    def style() -> Response:
+        return Response(web.read("style.css") + web.read("workbench.css"), media_type="text/css")
+
+    @app.get("/workbench.js")
+    def script() -> Response:
+        return Response(web.script("workbench"), media_type="text/javascript")
+
+    @app.get("/report")
+    def report() -> Response:
+        # The page carries a policy of its own, which allows its inline script by hash.
+        return HTMLResponse(
+            render(bench.run), headers={"content-security-policy": "frame-ancestors 'none'"}
+        )
+
+    @app.get("/images/{key}")
+    def image(key: str, small: bool = False) -> Response:
+        return _jpeg(thumbnail(bench.image(key), THUMBNAIL if small else PHOTO))
+
+    @app.get("/exemplars/{id}")
+    def exemplars(id: int) -> Response:
+        if id not in bench.model.concepts.exemplars:
+            raise HTTPException(404, f"The model has no picture of concept {id}.")
+        return _jpeg(bench.model.concepts.exemplars[id])
+
+    @app.get("/api/run")
+    def overview() -> Response:
+        return _Json(bench.overview())
+
+    @app.get("/api/images")
+    def browse(selection: Selection = "all", label: int | None = None) -> Response:
+        return _Json(bench.browse(selection, label))
+
+    @app.post("/api/uploads")
+    async def upload(request: Request) -> Response:
+        return _Json({"image": await run_in_threadpool(uploads.add, await request.body())})
+
+    @app.post("/api/explain")
+    def explain(question: Question) -> Response:
+        return _Json(bench.question(question.image, question.changes))
+
+    @app.post("/api/concepts/{id}/look")
+    def look(id: int, question: Question) -> Response:
+        seen = bench.explain(question.image, question.changes).reasoning
+        return _Json(seen.reason(seen.model.concepts.position(id)))
+
+    @app.post("/api/picture")
+    def picture(question: Question) -> Response:
+        content = bench.explain(question.image, question.changes).encode()
+        return Response(content, media_type="image/png")
+
+    @app.post("/api/concepts/{id}/name")
+    def rename(id: int, name: Annotated[str, Body(embed=True)]) -> Response:
+        bench.concepts.rename(id, name)
+        write_report(bench.run)
+        return _Json({"name": bench.concepts.given.get(id, "")})
+
+    @app.post("/api/refit")
+    def start_refit(drop: Annotated[list[int], Body(embed=True)]) -> Response:
+        refitting.start(bench.run, drop)
+        return _Json(refitting.status)
+
+    @app.get("/api/refit")
+    def refit_status() -> Response:
+        return _Json(refitting.status)
+
+    return app
+
+
+def _jpeg(content: bytes) -> Response:
+    return Response(content, media_type="image/jpeg")
