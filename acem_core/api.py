@@ -24,6 +24,7 @@ from acem_core.concepts.clusters import Cluster, Dropped
 from acem_core.data.dataset import Data, ImageSource, Split
 from acem_core.errors import AcemError, nearest
 from acem_core.progress import progress
+from acem_core.recipe.model import load_recipe
 
 if TYPE_CHECKING:
     from acem_core.concepts.bank import ConceptBank
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from acem_core.data.splitting import make_splits, split_name
     from acem_core.features.batch import Features
     from acem_core.features.network import Activations, Network, NetworkContext
+    from acem_core.features.readout import pool
     from acem_core.features.table import FeatureTable
     from acem_core.heads.blackbox import BlackBox
     from acem_core.heads.bottleneck import Bottleneck, Detection, Shape, Targets
@@ -44,6 +46,7 @@ _HEAVY = {
     "data.splitting": ("make_splits", "split_name"),
     "features.batch": ("Features",),
     "features.network": ("Activations", "Network", "NetworkContext"),
+    "features.readout": ("pool",),
     "features.table": ("FeatureTable",),
     "heads.blackbox": ("BlackBox",),
     "heads.bottleneck": ("Bottleneck", "Detection", "Shape", "Targets"),
@@ -55,8 +58,8 @@ __all__ = [
     "Cluster", "Clusterer", "Component", "ConceptBank", "Data", "Dataset", "Detection", "Dropped",
     "Encoder", "Examples", "FeatureTable", "Features", "Filter", "FilterContext", "Floats", "Head",
     "ImageSource", "Ints", "Network", "NetworkContext", "Pixels", "Segmenter", "Shape", "Size",
-    "Space", "Split", "Targets", "Task", "find_labelled", "hookimpl", "make_splits", "nearest",
-    "progress", "split_name", "unify",
+    "Space", "Split", "Targets", "Task", "find_labelled", "hookimpl", "load_recipe", "make_splits",
+    "nearest", "pool", "progress", "split_name", "unify",
 ]  # fmt: skip
 
 

@@ -1,7 +1,7 @@
 """The base of everything that a recipe configures."""
 
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, get_args
 
 from pydantic import (
     BaseModel,
@@ -27,6 +27,18 @@ class Stated(str):
     folder: Path
 
 
+class StatedNumber(int):
+    """Likewise: a folder may be named `2024`."""
+
+    folder: Path
+
+
+def stated_in(folder: Path, value: str | int) -> Stated | StatedNumber:
+    stated = Stated(value) if isinstance(value, str) else StatedNumber(value)
+    stated.folder = folder
+    return stated
+
+
 class Settings(BaseModel):
     """Frozen options. Unknown ones are errors, and paths become absolute."""
 
@@ -46,6 +58,10 @@ class Settings(BaseModel):
     def _anchor_paths(
         cls, stated: Any, handler: ValidatorFunctionWrapHandler, info: ValidationInfo
     ) -> Any:
+        if isinstance(stated, StatedNumber):
+            kind = cls.model_fields[str(info.field_name)].annotation
+            is_path = Path in (kind, *get_args(kind))
+            stated = stated_in(stated.folder, str(stated)) if is_path else int(stated)
         value = _anchored(handler(stated), stated)
         needed = info.field_name in cls.must_exist and info.context != SAVED
         if needed and value is not None and not value.exists():

@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, settings
 import acem_core
 from tests import toys
 
+pytest_plugins = ["tests.browsing"]
 settings.register_profile(
     "quick",
     max_examples=30,
@@ -106,3 +107,10 @@ def cli(monkeypatch, capsys):
         return SimpleNamespace(returncode=stopped.value.code, stdout=out, stderr=err)
 
     return call
+
+
+@pytest.fixture(scope="session")
+def googlenet(tmp_path_factory):
+    """torchvision's model with seeded weights, and the file that holds them."""
+    path = tmp_path_factory.mktemp("weights") / "googlenet.pth"
+    return toys.write_googlenet(path), path

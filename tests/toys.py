@@ -89,3 +89,53 @@ def real_data(name):
     if not os.environ.get("ACEM_TEST_DATA"):
         pytest.skip("ACEM_TEST_DATA does not name a folder of real data")
     return Path(os.environ["ACEM_TEST_DATA"], name)
+
+
+def write_googlenet(path):
+    """A seeded checkpoint in torchvision's format, with batch norms that keep signals alive."""
+    import torch
+    import torchvision
+
+    torch.manual_seed(0)
+    model = torchvision.models.googlenet(aux_logits=True, transform_input=True, init_weights=False)
+    for module in model.modules():
+        if isinstance(module, torch.nn.BatchNorm2d):
+            module.momentum = 1.0
+    noise = torch.nn.functional.interpolate(torch.randn(4, 3, 16, 16), (96, 96), mode="bilinear")
+    with torch.no_grad():
+        model(noise)
+    torch.save(model.state_dict(), path)
+    return model.eval()
+
+
+def working_options(kind, name, request, folder):
+    """Options with which a built-in works on the toys, offline."""
+    from tests import archives
+
+    pairs = {"train_pairs": 200, "val_pairs": 30, "test_pairs": 30}
+    if name == "table":
+        files = sorted(request.getfixturevalue("toy_folder").glob("*/*.png"))
+        (folder / "t.csv").write_text(
+            "path,label\n" + "".join(f"{f},{f.parent.name}\n" for f in files)
+        )
+    if name == "torchvision":
+        import torch
+        import torchvision
+
+        torch.manual_seed(0)
+        torch.save(torchvision.models.squeezenet1_1(num_classes=3).state_dict(), folder / "own.pt")
+    makers = {
+        "digits_add": lambda: pairs,
+        "mnist_add": lambda: pairs | {"path": archives.write_mnist(folder / "mnist")},
+        "cub": lambda: {"path": archives.write_cub(folder / "cub")},
+        "folder": lambda: {"path": request.getfixturevalue("toy_folder")},
+        "table": lambda: {"path": folder / "t.csv"},
+        "googlenet": lambda: {
+            "weights": request.getfixturevalue("googlenet")[1],
+            "layer": "inception3a",
+        },
+        "timm": lambda: {"model": "test_resnet", "weights": request.getfixturevalue("weights")},
+        "torchvision": lambda: {"model": "squeezenet1_1", "weights": folder / "own.pt"},
+        "hdbscan": lambda: {"min_cluster_size": 8},
+    }
+    return makers.get(name, dict)()

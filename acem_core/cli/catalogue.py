@@ -2,6 +2,7 @@
 
 import json
 from datetime import datetime
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,6 +12,7 @@ from acem_core.components.kinds import KINDS
 from acem_core.components.registry import installed
 from acem_core.recipe.layers import by_key
 from acem_core.recipe.model import load_recipe
+from acem_core.recipe.reference import reference
 from acem_core.recipe.schema import recipe_schema
 
 app = typer.Typer()
@@ -42,9 +44,14 @@ def recipes(name: Annotated[str | None, typer.Argument(help="Print this one.")] 
 
 
 @app.command()
-def plugins() -> None:
+def plugins(
+    options: Annotated[bool, typer.Option("--options", help="Every option, as Markdown.")] = False,
+) -> None:
     """List the installed plugins and their components, and say which are broken."""
     registry = installed()
+    if options:
+        print(reference(registry), end="")
+        return
     print(", ".join(f"{name} {version}" for name, version in registry.versions.items()))
     for kind in KINDS:
         print(f"\n{kind}")
@@ -59,6 +66,20 @@ def plugins() -> None:
 def schema() -> None:
     """Print the JSON Schema of recipes, for completion in an editor."""
     print(json.dumps(recipe_schema(installed()), indent=2))
+
+
+@app.command()
+def new_plugin(
+    name: Annotated[str, typer.Argument(help="The package's name, such as acem-stripes.")],
+    kind: Annotated[str, typer.Option(help=f"One of: {', '.join(KINDS)}.")],
+    out: Annotated[Path | None, typer.Option(help="A new folder. By default, NAME.")] = None,
+) -> None:
+    """Write a plugin package with a working component, a recipe and tests."""
+    from acem_core.scaffold.package import write_package
+
+    folder = out or Path(name)
+    recipe = write_package(name, kind, folder)
+    print(f"Wrote {folder}. Next:\n  pip install -e {folder.resolve()}\n  acem run {recipe}")
 
 
 @app.command()

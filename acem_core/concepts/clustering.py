@@ -41,12 +41,5 @@ def _cluster_class(
     if not len(points):
         return []
     numbers = clusterer.cluster(points, seed)
-    clusters = []
-    for number in np.unique(numbers[numbers >= 0]):
-        inside = np.flatnonzero(numbers == number)
-        centre = points[inside].mean(0)
-        distances = np.linalg.norm(points[inside] - centre, axis=1)
-        order = np.argsort(distances, kind="stable")
-        inside = inside[order]
-        clusters.append(Cluster(label, centre, members[inside], distances[order], areas[inside]))
-    return clusters
+    groups = (numbers == number for number in np.unique(numbers[numbers >= 0]))
+    return [Cluster.around(label, points[each], members[each], areas[each]) for each in groups]

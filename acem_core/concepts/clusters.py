@@ -23,6 +23,14 @@ class Cluster:
     areas: Floats
     """(M,) the share of its image that each member covers."""
 
+    @classmethod
+    def around(cls, label: int, points: Floats, members: Ints, areas: Floats) -> Self:
+        """From its members' (M, D) points, in any order."""
+        centre = points.mean(0)
+        distances = np.linalg.norm(points - centre, axis=1)
+        order = np.argsort(distances, kind="stable")
+        return cls(label, centre, members[order], distances[order], areas[order])
+
     def __len__(self) -> int:
         return len(self.members)
 

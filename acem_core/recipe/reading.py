@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from acem_core.errors import AcemError
-from acem_core.settings import Stated
+from acem_core.settings import stated_in
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 32
@@ -96,9 +96,7 @@ class _Builder:
             if text.lower() in _WORDS:
                 return _WORDS[text.lower()]
             if _INTEGER.fullmatch(text):
-                return int(text)
+                return stated_in(self.folder, int(text))
             if _DECIMAL.fullmatch(text) and repr(float(text)) == text:
                 return float(text)
-        stated = Stated(text)
-        stated.folder = self.folder
-        return stated
+        return stated_in(self.folder, text)

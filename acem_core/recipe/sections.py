@@ -72,3 +72,10 @@ class TrackingSettings(Settings):
     upload_images: bool = Field(
         False, description="Send pictures made from your images to a remote MLflow store too."
     )
+
+    @field_validator("tags", mode="before")
+    @classmethod
+    def _flags_as_text(cls, tags: Any) -> Any:
+        if not isinstance(tags, dict):
+            return tags
+        return {k: str(v).lower() if isinstance(v, bool) else v for k, v in tags.items()}

@@ -1,0 +1,37 @@
+import json
+import shutil
+
+import pytest
+
+import acem_core
+from tests.toys import CLASSES, write_toys
+
+
+def test_figures_on_a_folder_with_known_mistakes(toy_run, tmp_path, cli):
+    root = write_toys(tmp_path / "new", 10, seed=5)
+    for index in (0, 1):
+        shutil.move(root / f"leaf/00{index}.png", root / f"rose/leaf{index}.png")
+    (root / "berry").rename(root / "Berry")
+    (root / "leaf/broken.jpg").write_text("no image")
+    result = cli("evaluate", toy_run.folder / "model", root, "--json")
+    found = json.loads(result.stdout)
+    assert (found["images"], found["accuracy"]) == (30, 28 / 30)
+    assert found["interval"] == pytest.approx([0.7868, 0.9815], abs=1e-4)
+    by_class = [(each["precision"], each["recall"]) for each in found["classes"]]
+    assert by_class == [(1, 1), (0.8, 1), (1, 10 / 12)]
+    assert found["shifts"] == []
+    assert "broken.jpg" in result.stderr
+    assert "93.3% on 30 images" in cli("evaluate", toy_run.folder, root).stdout
+
+
+def test_concepts_that_became_rare_are_named(toy_run, tmp_path):
+    root = write_toys(tmp_path / "new", 40, {"berry": CLASSES["berry"]}, seed=5)
+    shifts = acem_core.assess(toy_run.model, root).shifts
+    assert shifts[0].before > 0.3
+    assert shifts[0].now == 0
+
+
+def test_an_unknown_class_is_refused(toy_run, tmp_path, cli):
+    result = cli("evaluate", toy_run.folder, write_toys(tmp_path / "new", 1, {"roses": ("red",)}))
+    assert result.returncode == 2
+    assert "Did you mean 'rose'?" in result.stderr

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+import torch
+from sklearn.linear_model import LogisticRegression
+from torch.nn.functional import leaky_relu
+
+from acem_core.api import Features, Shape, Targets
+from acem_core.conformance import examples
+from acem_plugins.heads import probe
+from acem_plugins.heads.blackbox import BlackBoxHead
+from acem_plugins.heads.cbm import Cbm, Hybrid
+from acem_plugins.heads.cem import Cem
+
+SHAPE = Shape(classes=4, concepts=3, image=5)
+FEATURES = Features(image=torch.randn(6, 5, generator=torch.Generator().manual_seed(0)))
+
+
+@torch.no_grad()
+def test_cem_follows_its_equations_concept_by_concept():
+    module = Cem(embedding_size=2).build(SHAPE).eval()
+    image, mixed = module.standardise(FEATURES.image), []
+    for concept, forced in enumerate([None, 1, 0]):
+        rows = slice(4 * concept, 4 * concept + 4)
+        pair = leaky_relu(image @ module.embed.weight[rows].T + module.embed.bias[rows], 0.01)
+        p = module.score(pair).sigmoid() if forced is None else forced
+        mixed.append(p * pair[:, :2] + (1 - p) * pair[:, 2:])
+    scores = module.classify(module.detect(FEATURES), torch.tensor([[torch.nan, 1, 0]] * 6))
+    torch.testing.assert_close(scores, module.predictor(torch.cat(mixed, 1)))
+
+
+def test_randint_draws_one_mask_a_batch_at_its_rate():
+    torch.manual_seed(0)
+    forced = Targets(None, torch.ones(4, 2000), None, None).random_interventions(0.25)
+    assert (forced.isnan() == forced[0].isnan()).all()
+    assert (forced == 1).float().mean() == pytest.approx(0.25, abs=0.03)
+
+
+def test_imbalance_weights_scale_both_terms():
+    task = examples.task(frozenset({"image"}), True)
+    assert task.concept_weights.tolist() == [2, 2, 2]  # Each is in a third of the images.
+    loss = task.targets(task.train, np.arange(6)).concept_loss(torch.zeros(6, 3))
+    assert loss == pytest.approx(2 * np.log(2))
+
+
+def test_a_boolean_cbm_sends_no_class_gradient_to_its_concepts():
+    module = Cbm(activation="boolean").build(SHAPE)
+    module.classify(module.detect(FEATURES)).sum().backward()
+    assert module.units.weight.grad is None or not module.units.weight.grad.any()
+
+
+def test_a_logit_cbm_intervenes_with_training_percentiles():
+    task = examples.task(frozenset({"image"}), True)
+    module = Cbm(activation="logit").fit(task)
+    detection = module.detect(task.inputs(task.train, np.arange(len(task.train))))
+    low, high = np.percentile(detection.logits.detach(), [5, 95], axis=0)
+    scores = module.classify(detection, torch.tensor([1.0, 0, 1]).expand(len(task.train), 3))
+    expected = module.predictor(torch.tensor([high[0], low[1], high[2]]).float())
+    torch.testing.assert_close(scores[0], expected, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize(("head", "leaks"), [(Cbm(), False), (Hybrid(), True)])
+def test_only_free_units_bypass_a_full_intervention(head, leaks):
+    module = head.build(SHAPE).eval()
+    scores = module.classify(module.detect(FEATURES), torch.ones(6, 3))
+    assert (scores.std(0).max() > 1e-4) == leaks
+
+
+def test_the_linear_probe_is_scikit_learns_logistic_regression(monkeypatch):
+    monkeypatch.setattr(probe, "PENALTIES", (10.0,))
+    task = examples.task(frozenset({"image"}), False)
+    module = BlackBoxHead().fit(task)
+    detection = module.detect(task.inputs(task.train, np.arange(len(task.train))))
+    reference = LogisticRegression(C=0.1, tol=1e-8).fit(detection.state, task.train.labels)
+    probabilities = module.classify(detection).softmax(1).detach()
+    np.testing.assert_allclose(probabilities, reference.predict_proba(detection.state), atol=2e-3)

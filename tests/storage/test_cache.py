@@ -1,0 +1,76 @@
+import importlib
+import sys
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from acem_core.storage import keys
+from acem_core.storage.cache import Cache
+
+VALUES = st.recursive(
+    st.none() | st.integers() | st.text(max_size=3),
+    lambda inner: (
+        st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=2), inner, max_size=3)
+    ),
+    max_leaves=6,
+)
+
+
+@given(VALUES, VALUES)
+def test_keys_are_equal_just_when_their_parts_are(first, second):
+    assert (keys.digest(first) == keys.digest(second)) == (first == second)
+
+
+@given(st.dictionaries(st.text(max_size=3), st.integers()))
+def test_the_order_of_options_does_not_count(options):
+    assert keys.digest(options) == keys.digest(dict(reversed(options.items())))
+
+
+def test_arrays_differ_by_shape_and_type():
+    zeros = [np.zeros(4, np.int32), np.zeros((2, 2), np.int32), np.zeros(4, np.float32)]
+    assert len({keys.digest(array) for array in zeros}) == 3
+
+
+def test_a_components_key_follows_the_code_it_imports_but_not_comments(tmp_path, monkeypatch):
+    def key(folder, inner):
+        (tmp_path / folder / "own").mkdir(parents=True)
+        (tmp_path / folder / "own/inner.py").write_text(inner)
+        source = "class Part:\n    def run(self):\n        from own.inner import LIMIT\n"
+        (tmp_path / folder / "own/__init__.py").write_text(source)
+        monkeypatch.syspath_prepend(tmp_path / folder)
+        try:
+            return keys.code_digest(importlib.import_module("own").Part)
+        finally:
+            del sys.modules["own"]
+
+    assert key("a", "LIMIT = 1") == key("b", "LIMIT = 1  # Why.") != key("c", "LIMIT = 2")
+
+
+def fill(cache, key):
+    return cache.fetch("test", key, lambda _: ({"x": np.zeros(100_000, np.uint8)}, key))
+
+
+def test_the_oldest_idle_entries_are_evicted_and_never_one_in_use(empty_cache, monkeypatch):
+    with Cache() as running:
+        fill(running, "oldest-but-in-use")
+        for key in ("a", "b", "c"):
+            with Cache() as cache:
+                fill(cache, key)
+        monkeypatch.setenv("ACEM_CACHE_LIMIT_GB", "0.00025")
+        with Cache() as cache:
+            fill(cache, "a")
+        assert {e.folder.name for e in Cache().entries()} == {"test-oldest-but-in-use", "test-a"}
+
+
+def test_the_command_shows_and_prunes_only_its_own_files(empty_cache, cli):
+    with Cache() as cache:
+        fill(cache, "idle")
+    (empty_cache / "mine").mkdir()
+    with Cache() as running:
+        fill(running, "busy")
+        assert "test-idle" in cli("cache").stdout
+        listing = cli("cache", "--prune", "0").stdout
+    assert "test-idle" not in listing
+    assert "in use" in listing
+    assert (empty_cache / "mine").is_dir()
