@@ -34,7 +34,7 @@ def explain(
     names = dict(zip(loaded.concepts.ids, loaded.concepts.names, strict=True))
     print(f"Predicted: {account.label} ({percent(account.probability)})")
     for reason in account.deciding:
-        print(f"  {reason.mark:1} {reason.amount:+5.1f}  {names[reason.id]}: {reason.status}")
+        print(f"  {reason.mark:1} {reason.amount:+z5.1f}  {names[reason.id]}: {reason.status}")
     print(f"Runner-up: {account.rival} ({percent(account.rival_probability)})")
     print(*account.caveats, f"The picture is in {out}.", sep="\n")
 

@@ -35,7 +35,7 @@ class Account(BaseModel):
     """The class that the decision is contrasted with: by default, the runner-up."""
     rival_probability: float
     deciding: list[Reason]
-    """The largest contributions to the score of `label`."""
+    """The largest contributions to the score of `label`, then other concepts that were found."""
     missing: list[Reason]
     """Absent concepts, with how much of its deficit `rival` would make up if each were present."""
     total: str

@@ -81,8 +81,7 @@ class Reasoning:
         name, other = self.model.classes[label], self.model.classes[rival]
         own, lead = self._contributions(label), float(self.scores[label] - self.scores[rival])
         margins = own - self._contributions(rival)
-        shown = _largest(own.abs(), MOST_DECIDING)
-        shown.sort(key=lambda position: -float(own[position]))
+        shown = self._deciding(own, margins)
         deciding = [self.reason(position, float(own[position])) for position in shown]
         marked = [each for each in deciding if each.outline and each.probability >= FAINT]
         places = anchors([each.outline for each in marked])
@@ -90,7 +89,10 @@ class Reasoning:
             reason.mark, reason.anchor = mark, anchor
         gains = lead - (self.if_present[:, label] - self.if_present[:, rival])
         wanted = _largest(gains * (self.values < 0.5), MOST_MISSING)
-        telling = [deciding[index].mark for index in _largest(margins[shown], 3)]
+        favouring = {
+            each: [deciding[index].mark for index in _largest(sign * margins[shown], 3)]
+            for each, sign in ((name, 1), (other, -1))
+        }
         probabilities = self.scores.softmax(0)
         return Account(
             label=name,
@@ -102,7 +104,7 @@ class Reasoning:
             total=wording.total(
                 self.model, float(own[shown].sum()), float(own.sum()), float(self.scores[label])
             ),
-            why_not=wording.why_not(name, lead, float(margins.sum()), telling, bool(wanted)),
+            why_not=wording.why_not(lead, float(margins.sum()), favouring, bool(wanted)),
             subject=wording.subject(self.model),
             caveats=wording.caveats(self.model, self.detection.regions is not None),
         )
@@ -113,6 +115,15 @@ class Reasoning:
         on, off = ((s.softmax(1) - now).abs().sum(1) / 2 for s in (self.if_present, self.if_absent))
         expected = torch.lerp(off, on, self.values) * self.interventions[0].isnan()
         return int(expected.argmax()) if (expected > WORTH_A_LOOK).any() else None
+
+    def _deciding(self, contributions: Tensor, margins: Tensor) -> list[int]:
+        """The largest contributions and, while there is room, what else was found: a concept
+        that adds nothing to this class may still be what counts for the rival."""
+        shown = _largest(contributions.abs(), MOST_DECIDING)
+        others = [at for at in margins.argsort(stable=True).tolist() if at not in shown]
+        found = (self.values > 0.5).tolist()
+        shown = [*shown, *(at for at in others if found[at])][:MOST_DECIDING]
+        return sorted(shown, key=lambda at: -float(contributions[at]))
 
     @cached_property
     def _located(self) -> Tensor | None:

@@ -23,21 +23,23 @@ def total(model: Model, shown: float, everything: float, score: float) -> str:
         return "This model has no concepts, so it cannot say why."
     rest = "the class's starting score" if model.module.exact else "not due to any concept"
     return (
-        f"Score {score:.1f}:  these concepts {shown:+.1f},  all others {everything - shown:+.1f},"
-        f"  {rest} {score - everything:+.1f}."
+        f"Its score is {score:z.1f}: these concepts {shown:+z.1f}, all others "
+        f"{everything - shown:+z.1f}, {rest} {score - everything:+z.1f}."
     )
 
 
-def why_not(label: str, lead: float, explained: float, marks: list[str], missing: bool) -> str:
-    """`explained` is the part of the lead that the concepts account for."""
+def why_not(lead: float, explained: float, favouring: dict[str, list[str]], missing: bool) -> str:
+    """`explained` is the part of the lead that the concepts account for. `favouring` gives, for
+    each of the two classes, the marks of the concepts that count more for it."""
     sentences = [f"It scores {lead:.1f} lower." if lead >= 0.05 else "It scores almost the same."]
-    if marks := sorted(filter(None, marks)):
-        listed = " and ".join(filter(None, [", ".join(marks[:-1]), marks[-1]]))
-        sentences.append(f"{listed} {'count' if marks[1:] else 'counts'} more for “{label}”.")
+    for label, marks in favouring.items():
+        if marks := sorted(filter(None, marks)):
+            listed = " and ".join(filter(None, [", ".join(marks[:-1]), marks[-1]]))
+            sentences.append(f"What was seen at {listed} counts more for “{label}”.")
     if explained and explained < lead / 2:
         sentences.append("Most of the gap is not due to the concepts found.")
     if missing:
-        sentences.append("It would gain most from what follows.")
+        sentences.append("It would gain most from what was not found:")
     return " ".join(sentences)
 
 

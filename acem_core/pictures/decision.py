@@ -30,8 +30,8 @@ def draw_decision(photo: Image.Image, account: Account, reasoning: Reasoning) ->
     sheet = _Sheet(photo, reasoning, account)
     picture = sheet.picture
     end = write(picture, (MARGIN, 18), "Predicted:", 26, GREY)
-    end = write(picture, (end + 12, 18), account.label, 26, bold=True, limit=860)
-    write(picture, (end + 14, 18), percent(account.probability), 26, GREY)
+    end = write(picture, (end + 12, 18), account.label, 26, bold=True, limit=800)
+    write(picture, (end + 14, 18), f"({percent(account.probability)} sure)", 26, GREY)
     write(picture, (MARGIN, 56), account.subject, 13, GREY)
     sheet.rule(MARGIN, 84)
     picture.paste(marked_photo(photo, account.deciding), (MARGIN + (PHOTO - size[0]) // 2, 102))
@@ -41,9 +41,9 @@ def draw_decision(photo: Image.Image, account: Account, reasoning: Reasoning) ->
     sheet.paragraph(account.total, GREY, 13)
     sheet.rule(LEFT, sheet.y + 8)
     sheet.y += 22
-    sheet.heading(f"Why not “{account.rival}”?", percent(account.rival_probability))
+    sheet.heading(f"Why not “{account.rival}”?", f"({percent(account.rival_probability)})")
     sheet.paragraph(account.why_not)
-    sheet.rows(account.missing, "Closest here", "If found, would close the gap by")
+    sheet.rows(account.missing, "Closest here", "If found, closes the gap by")
 
     y = max(sheet.y, 102 + size[1]) + 14
     for note in [*_changes(reasoning), *account.caveats]:
@@ -64,7 +64,7 @@ class _Sheet:
     def __init__(self, photo: Image.Image, reasoning: Reasoning, account: Account) -> None:
         reasons = account.deciding + account.missing
         self.photo, self.reasoning, self.y = photo, reasoning, 98
-        self.largest = max((abs(reason.amount) for reason in reasons), default=1.0)
+        self.largest = max([0.1, *(abs(reason.amount) for reason in reasons)])
         self.picture = Image.new("RGB", (WIDTH, 800 + ROW * len(reasons)), "white")
         self.pen = ImageDraw.Draw(self.picture)
 
@@ -72,7 +72,7 @@ class _Sheet:
         self.pen.line((x, y, RIGHT, y), RULE)
 
     def heading(self, text: str, aside: str = "") -> None:
-        end = write(self.picture, (LEFT, self.y), text, 18, bold=True, limit=RIGHT - LEFT - 70)
+        end = write(self.picture, (LEFT, self.y), text, 18, bold=True, limit=RIGHT - LEFT - 84)
         write(self.picture, (end + 10, self.y), aside, 18, GREY)
         self.y += 30
 
@@ -119,4 +119,4 @@ class _Sheet:
         end = LABEL + math.ceil(room * abs(reason.amount) / self.largest)
         colour = AGAINST if reason.amount < 0 else colour_of(reason.mark)
         self.pen.rectangle((LABEL, self.y + 50, end, self.y + 62), colour)
-        write(self.picture, (end + 8, self.y + 47), f"{reason.amount:+.1f}", 14, bold=True)
+        write(self.picture, (end + 8, self.y + 47), f"{reason.amount:+z.1f}", 14, bold=True)

@@ -107,13 +107,13 @@ function verdicts(label, truth, blackbox) {
 // `extra` holds what a page adds: `header`, `aside` under the photo, `before` and `after` the rows.
 function decision(account, view, extra) {
   const amounts = [...account.deciding, ...account.missing].map((each) => Math.abs(each.amount));
-  const largest = Math.max(...amounts);
+  const largest = Math.max(0.1, ...amounts);
   return el(
     "article",
     { class: "card decision" },
     el("header", {},
       el("h2", { class: "prediction" }, el("span", { class: "muted" }, "Predicted: "),
-        el("b", {}, account.label), el("span", { class: "muted" }, ` ${chance(account.probability)}`)),
+        el("b", {}, account.label), el("span", { class: "muted" }, ` (${chance(account.probability)} sure)`)),
       extra.header),
     el("div", { class: "seen" }, markedPhoto(view.photo, account.deciding), extra.aside),
     el("div", { class: "why" },
@@ -122,7 +122,7 @@ function decision(account, view, extra) {
       reasonRows(account.deciding, view, "In this image", "Adds to its score", largest),
       el("p", { class: "muted" }, account.total),
       el("h3", {}, `Why not “${account.rival}”? `,
-        el("span", { class: "muted" }, chance(account.rival_probability))),
+        el("span", { class: "muted" }, `(${chance(account.rival_probability)})`)),
       el("p", {}, account.why_not),
       reasonRows(account.missing, view, "Closest here", "If found, closes the gap by", largest),
       extra.after),

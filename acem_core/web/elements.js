@@ -33,7 +33,7 @@ function percent(share) {
 
 // A probability is never shown as a certainty, whatever rounding has made of it.
 const chance = (probability) => percent(Math.min(Math.max(probability, 1e-9), 0.999));
-const signed = (amount) => `${amount < 0 ? "−" : "+"}${Math.abs(amount).toFixed(1)}`;
+const signed = (amount) => `${amount <= -0.05 ? "−" : "+"}${Math.abs(amount).toFixed(1)}`;
 const counted = (count, one, many = `${one}s`) =>
   `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
 

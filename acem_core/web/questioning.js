@@ -2,12 +2,15 @@
 
 let asked = 0;
 let photo = null;
+// Concepts stay on the page once they have been shown or set, so that a switch never vanishes.
+const kept = new Set();
 
 const question = () => ({ image: state.image, changes: state.changes });
 const currentView = () => ({ photo, concepts: state.concepts, title: nameField, controls: switches });
 
 async function choose(image) {
   Object.assign(state, { image, changes: {} });
+  kept.clear();
   await ask(loadPhoto(`images/${image}`));
 }
 
@@ -15,9 +18,11 @@ async function ask(loading = photo) {
   const turn = ++asked;
   byId("stage").setAttribute("aria-busy", "true");
   try {
-    const [answer, loaded] = await Promise.all([request("explain", question()), loading]);
+    const [answer, loaded] = await Promise.all([
+      request("explain", { ...question(), also: [...kept] }), loading]);
     if (turn !== asked) return; // A later question has overtaken this one.
     photo = loaded;
+    if (!kept.size) listed(answer).forEach((id) => kept.add(id));
     keepingFocus(byId("stage"), drawAnswer(answer));
     byId("spoken").textContent = `Predicted ${answer.account.label}, ${chance(answer.account.probability)}`;
   } catch (error) {
@@ -33,6 +38,7 @@ function switches(concept) {
     function flip() {
       if (state.changes[concept.id] === value) delete state.changes[concept.id];
       else state.changes[concept.id] = value;
+      kept.add(concept.id);
       return ask();
     }
     return el("button", {
@@ -55,20 +61,24 @@ function worthChecking(check) {
       : el("p", { class: "muted" }, "Nothing: no concept that it is unsure of would sway the answer."));
 }
 
-function changedElsewhere({ account, changed }) {
-  const listed = new Set([...account.deciding, ...account.missing].map(({ id }) => id));
-  const others = changed.filter(({ id }) => !listed.has(id));
-  return others.length > 0 && el("div", { "data-group": "changed" },
-    el("h3", {}, "Also set by you"), reasonRows(others, currentView(), "In this image", ""));
+function listed({ account, check }) {
+  return [...account.deciding, ...account.missing, ...(check ? [check.reason] : [])].map(({ id }) => id);
+}
+
+function others(answer) {
+  const reasons = answer.also.filter(({ id }) => !listed(answer).includes(id));
+  return reasons.length > 0 && el("div", { "data-group": "others" },
+    el("h3", {}, "No longer deciding"), reasonRows(reasons, currentView(), "In this image", ""));
 }
 
 function anyConcept() {
   async function rows(concepts, into) {
-    const looks = concepts.slice(0, 5).map(({ id }) => request(`concepts/${id}/look`, question()));
-    show(into, reasonRows(await Promise.all(looks), currentView(), "Closest here", ""));
+    const ids = concepts.slice(0, 6).map(({ id }) => id);
+    const { also } = await request("explain", { ...question(), also: ids });
+    show(into, reasonRows(also, currentView(), "Closest here", ""));
   }
   function draw(found, query) {
-    const into = el("div", { class: "muted" }, query && !found.length && "No concept matches.");
+    const into = el("div", {}, query && !found.length && "No concept matches.");
     if (query && found.length) rows(found, into);
     return into;
   }
@@ -84,7 +94,8 @@ async function savePicture() {
 }
 
 function drawAnswer(answer) {
-  const { account, changed } = answer;
+  const { account } = answer;
+  const changed = Object.keys(state.changes);
   const hasConcepts = state.concepts.size > 0;
   function undo() {
     state.changes = {};
@@ -102,6 +113,7 @@ function drawAnswer(answer) {
       hasConcepts && el("p", { class: changed.length ? "hint caution" : "hint muted" }, hint)],
     aside: [el("p", { class: "muted" }, answer.file), likeliest,
       el("button", { "data-key": "picture", onclick: savePicture }, "Save as a picture")],
-    after: hasConcepts && [changedElsewhere(answer), worthChecking(answer.check), anyConcept()],
+    before: answer.check && worthChecking(answer.check),
+    after: hasConcepts && [others(answer), !answer.check && worthChecking(null), anyConcept()],
   });
 }

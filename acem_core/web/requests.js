@@ -33,7 +33,10 @@ function say(text, failed = false) {
   fading = setTimeout(() => show(byId("message")), failed ? 15000 : 3000);
 }
 
-window.addEventListener("unhandledrejection", (event) => say(event.reason.message, true));
+window.addEventListener("unhandledrejection", (event) => {
+  event.preventDefault();
+  say(event.reason.message, true);
+});
 
 // Redraws, and keeps the keyboard on the control with the same `data-key`.
 function keepingFocus(node, ...children) {

@@ -27,6 +27,8 @@ THUMBNAIL, PHOTO = 160, 900
 class Question(BaseModel):
     image: str
     changes: dict[int, float] = {}
+    also: list[int] = []
+    """Concepts to describe even if they are not among the deciding ones."""
 
 
 class _Json(JSONResponse):
@@ -95,12 +97,7 @@ def create_app(folder: Path) -> FastAPI:
 
     @app.post("/api/explain")
     def explain(question: Question) -> Response:
-        return _Json(bench.question(question.image, question.changes))
-
-    @app.post("/api/concepts/{id}/look")
-    def look(id: int, question: Question) -> Response:
-        seen = bench.explain(question.image, question.changes).reasoning
-        return _Json(seen.reason(seen.model.concepts.position(id)))
+        return _Json(bench.question(question.image, question.changes, question.also))
 
     @app.post("/api/picture")
     def picture(question: Question) -> Response:

@@ -80,7 +80,7 @@ class Bench:
             detected: Explanation = self._explained(key)
         return detected.intervene(changes)
 
-    def question(self, key: str, changes: Mapping[int, float]) -> dict[str, Any]:
+    def question(self, key: str, changes: Mapping[int, float], also: list[int]) -> dict[str, Any]:
         explanation = self.explain(key, changes)
         seen, classes = explanation.reasoning, self.model.classes
         probabilities = seen.scores.softmax(0)
@@ -89,7 +89,7 @@ class Bench:
             "account": explanation.account,
             "untouched": classes[int(self.explain(key, {}).reasoning.scores.argmax())],
             "likeliest": [(classes[label], float(probabilities[label])) for label in likeliest],
-            "changed": [seen.reason(self.model.concepts.position(id)) for id in changes],
+            "also": [seen.reason(self.model.concepts.position(id)) for id in also],
             "check": self._check(seen),
         }
 

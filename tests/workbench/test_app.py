@@ -1,0 +1,117 @@
+import csv
+import io
+import json
+import shutil
+
+import pytest
+
+import acem_core
+from acem_core.features.extractor import Extractor
+from acem_core.tracking.pyfunc import save_pyfunc
+from acem_core.tracking.store import import_mlflow
+from acem_core.workbench.guard import MAX_UPLOAD
+from tests.browsing import FORMULA
+
+NAME = "/api/concepts/0/name"
+
+
+@pytest.mark.parametrize("changes", [{}, {0: 1, 1: 0}])
+def test_cli_python_workbench_and_pyfunc_agree(marked_run, server, cli, tmp_path, changes):
+    image, folder = marked_run.test_image(7), marked_run.folder / "model"
+    (expected,) = acem_core.load(folder).predict(image, changes)
+    settings = [f"--set={id}={value}" for id, value in changes.items()]
+    printed = json.loads(cli("predict", folder, image, "--json", *settings).stdout)
+    answers = [printed]
+    for key in ("7", server.send("/api/uploads", image.read_bytes()).body["image"]):
+        answers.append(
+            server.send("/api/explain", {"image": key, "changes": changes}).body["account"]
+        )
+    save_pyfunc(shutil.copytree(folder, tmp_path / "copy" / "model"), tmp_path / "logged")
+    pyfunc = import_mlflow().pyfunc.load_model(str(tmp_path / "logged"))
+    inputs = [image, image.read_bytes()]
+    table = pyfunc.predict({"image": inputs, "interventions": [changes] * 2} if changes else inputs)
+    answers += table.to_dict("records")
+    assert [answer["label"] for answer in answers] == [expected.label] * 5
+    assert [a["probability"] for a in answers] == pytest.approx([expected.probability] * 5, 1e-4)
+    assert f"Predicted: {expected.label} (" in cli("explain", folder, image, *settings).stdout
+
+
+def test_an_intervention_runs_no_backbone(server, monkeypatch):
+    first = server.send("/api/explain", {"image": "1"}).body["account"]
+    monkeypatch.delattr(Extractor, "embed")
+    changes = {first["deciding"][0]["id"]: 0, first["missing"][0]["id"]: 1}
+    answer = server.send("/api/explain", {"image": "1", "changes": changes}).body
+    assert answer["account"]["label"] != answer["untouched"] == first["label"]
+
+
+def test_a_name_reaches_the_model_the_report_and_csv_as_text(marked_run, server, cli):
+    assert server.send(NAME, {"name": "=cmd()"}).body == {"name": "=cmd()"}
+    assert b"=cmd()" in (marked_run.folder / "report.html").read_bytes()
+    assert b"=cmd()" in server.send("/report").body
+    images = map(marked_run.test_image, range(18))
+    text = cli("predict", marked_run.folder, *images, "--csv").stdout
+    cells = [cell for row in csv.reader(io.StringIO(text)) for cell in row]
+    assert "=cmd()" in text
+    assert FORMULA in text
+    assert not any(cell.startswith("=") for cell in cells)
+    assert "already named" in server.send("/api/concepts/1/name", {"name": "=cmd()"}).body["detail"]
+
+
+def test_test_images_are_filtered(marked_run, server):
+    mistakes = server.send("/api/images?selection=mistakes").body
+    assert sorted(row for row, _, _ in mistakes) == [0, 6, 12]
+    assert [truth for _, truth, _ in server.send("/api/images?label=2").body] == [2] * 6
+    unsure = server.send("/api/images?selection=unsure").body
+    assert unsure[0][0] == marked_run.test["confidence"].argmin()
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"host": "other.example"},
+        {"host": "localhost.other.example:80"},
+        {"origin": "http://other.example"},
+        {"origin": "http://127.0.0.1:1"},
+        {"origin": "null"},
+        {"sec-fetch-site": "cross-site"},
+        {"sec-fetch-site": "same-site"},
+    ],
+)
+def test_other_sites_can_neither_read_nor_write(marked_run, server, headers):
+    assert server.send("/images/0", headers=headers).status == 403
+    assert server.send(NAME, {"name": "theirs"}, headers).status == 403
+    assert (marked_run.folder / "model" / "names.json").read_text() == "{}"
+
+
+def test_a_plain_form_cannot_write_and_no_page_can_frame_it(server):
+    assert server.send(NAME, {"name": "theirs"}, {"x-acem": None}).status == 403
+    for path in ("/", "/report"):
+        assert "frame-ancestors 'none'" in server.send(path).headers["content-security-policy"]
+    assert server.send("/", headers={"host": "localhost:9000"}).status == 200
+
+
+def test_it_serves_no_file_by_name(server):
+    assert server.send("/images/17").headers["content-type"] == "image/jpeg"
+    paths = ["/run.json", "/../run.json", "/images/..%2Frun.json", "/images/18", "/images/-1"]
+    for path in [*paths, "/exemplars/99", "/docs", "/openapi.json"]:
+        assert server.send(path).status in (400, 404), path
+
+
+def test_a_test_image_that_has_changed_is_not_served(marked_run, serving, tmp_path):
+    swapped = shutil.copy(marked_run.test_image(1), tmp_path / "swapped.png")
+    marked_run.record.test_files[0] = str(swapped), marked_run.record.test_files[0][1]
+    marked_run.set_run_id("saves the record")
+    with serving(marked_run.folder) as server:
+        assert "moved or changed" in server.send("/images/0").body["detail"]
+
+
+def test_uploads_are_limited_and_must_be_images(server):
+    assert server.send("/api/uploads", b"", {"content-length": str(MAX_UPLOAD + 1)}).status == 413
+    assert server.send("/api/uploads", b"", {"transfer-encoding": "chunked"}).status == 411
+    assert "Cannot read that file" in server.send("/api/uploads", b"<svg/>").body["detail"]
+
+
+def test_a_port_in_use_is_a_message(marked_run, server, cli):
+    refused = cli("serve", marked_run.folder, "--port", server.port)
+    assert refused.returncode == 2
+    assert f"Cannot listen on port {server.port}" in refused.stderr
