@@ -1,5 +1,5 @@
 # Bird species in CUB-200-2011, on a frozen DINOv2.
 #   acem run cub dataset.path=FOLDER
-dataset: {use: cub}
+dataset: {use: cub, val: 0.1}
 head: {use: grounded, per_class: 5, shared: 0.55}
 tracking: {experiment: cub}

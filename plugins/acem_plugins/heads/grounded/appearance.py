@@ -4,17 +4,29 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, normalize
+from torch.nn.functional import cross_entropy
 
 from acem_core.api import Examples, Ints
 from acem_plugins.heads.grounded.detectors import locate, resemblance, share_out, whiten
 from acem_plugins.heads.grounded.sampling import turns
 
 FOLDS = 5
-SHRINKAGES = (0.1, 0.3, 0.7)
 SHARPNESSES = tuple(4 * 1.3**step for step in range(13))
 COMMON = 0.25
 """A class has a part if at least this share of its images shows it."""
+
+
+@dataclass(frozen=True)
+class Shrinkage:
+    """Two remedies for having few images a class, each from 0 to 1."""
+
+    covariance: float
+    """Towards a sphere."""
+    prototypes: float
+    """Towards what sets the class apart in all its parts."""
+
+
+SHRINKAGES = [Shrinkage(*pair) for pair in ((0.15, 0), (0.15, 0.5), (0.5, 0), (0.5, 0.5))]
 
 
 @dataclass(frozen=True)
@@ -72,7 +84,7 @@ def fit_appearance(seen: Seen, checked: Tensor, classes: int) -> Appearance:
     exists = (shown > COMMON * counts[:, None]).T
     sample = seen[checked]
     importance = 1 / sample.labels.bincount(minlength=classes)[sample.labels]
-    best: tuple[float, float, Tensor, Tensor] | None = None
+    best: tuple[float, Shrinkage, Tensor, Tensor] | None = None
     for shrinkage in SHRINKAGES:
         cosines = _cross_validate(seen, checked, classes, shrinkage)
         sharpness, loss = _calibrate(cosines, sample, exists, importance)
@@ -85,24 +97,26 @@ def fit_appearance(seen: Seen, checked: Tensor, classes: int) -> Appearance:
     return Appearance(whitening, prototypes * sharpness[:, None, None], exists, held_out)
 
 
-def _prototypes(seen: Seen, classes: int, shrinkage: float) -> tuple[Tensor, Tensor]:
-    """Linear discriminant analysis of each part, with the covariance shrunk towards a sphere."""
+def _prototypes(seen: Seen, classes: int, shrinkage: Shrinkage) -> tuple[Tensor, Tensor]:
+    """Linear discriminant analysis of each part: its whitening, and its prototypes."""
     means = seen.means(seen.vectors, classes)
     maps = []
     for part, weights in enumerate(seen.presence.T):
         residuals = (seen.vectors[:, part] - means[seen.labels, part]) * weights.sqrt()[:, None]
         scatter = (residuals.T @ residuals / weights.sum().clamp(min=1e-6)).double()
         sphere = scatter.diagonal().mean().clamp(min=1e-6) * torch.eye(len(scatter))
-        root = torch.linalg.cholesky((1 - shrinkage) * scatter + shrinkage * sphere)
+        root = torch.linalg.cholesky(scatter.lerp(sphere.double(), shrinkage.covariance))
         linear = torch.linalg.solve_triangular(root, torch.eye(len(root)).double(), upper=False)
         linear = linear.T.float()
         maps.append(torch.cat([linear, -means[:, part].mean(0, keepdim=True) @ linear]))
     whitening = torch.stack(maps)
-    prototypes = normalize(seen.means(whiten(seen.vectors, whitening), classes), dim=2)
+    offsets = means - means.mean(0)
+    borrowed = means.mean(0) + offsets.lerp(offsets.mean(1, keepdim=True), shrinkage.prototypes)
+    prototypes = whiten(borrowed, whitening)
     return whitening, prototypes.transpose(0, 1).contiguous()
 
 
-def _cross_validate(seen: Seen, checked: Tensor, classes: int, shrinkage: float) -> Tensor:
+def _cross_validate(seen: Seen, checked: Tensor, classes: int, shrinkage: Shrinkage) -> Tensor:
     """(n, P, C) cosines between each checked image and the other folds' prototypes."""
     folds = torch.from_numpy(turns(seen.labels.numpy()) % FOLDS)
     # A class's only image is never held out: nothing would be left to recognise it by.

@@ -77,17 +77,12 @@ def fit_predictor(evidence: Evidence, priority: Tensor, per_class: int) -> Predi
         scores = embedding_bag(support, columns, per_sample_weights=weights, mode="sum").T + bias
         loss = cross_entropy(scores, evidence.labels[train], reduction="none") @ importance
         loss = loss + SPARSITY * weights.sum() + flat.square().sum() / (2 * LOOSE**2)
-        for family in families:
-            loss = loss + (weights[family] - weights[family].mean()).square().sum() / (2 * TIGHT**2)
-        if families:
-            loss = loss + (bias[with_parts] - bias[with_parts].mean()).square().sum() / (
-                2 * TIGHT**2
-            )
+        for alike in (bias[with_parts], *(weights[family] for family in families)):
+            loss = loss + (alike - alike.sum() / max(len(alike), 1)).square().sum() / (2 * TIGHT**2)
         return loss.item(), torch.autograd.grad(loss, flat)[0].double().numpy()
 
-    bounds = [(None, None)] * classes + [
-        (0, None if ok else 0) for ok in allowed.flatten().tolist()
-    ]
+    ceilings = np.where(allowed.flatten(), np.inf, 0)
+    bounds = [(-np.inf, np.inf)] * classes + [(0, ceiling) for ceiling in ceilings]
     start = np.concatenate([np.zeros(classes), allowed.flatten().numpy()])
     steps = int(np.clip(WORK / (evidence.fitted * support.numel()), 30, 600))
     with torch.enable_grad():

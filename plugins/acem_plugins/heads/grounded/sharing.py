@@ -35,7 +35,7 @@ def merge_path(means: Tensor, used: Tensor) -> list[Merge]:
     means = normalize(means, dim=2)
     cosines = means @ means.transpose(1, 2)
     # Dividing by its typical distance keeps a part that varies little from taking every merge.
-    typical = (1 - cosines).flatten(1).median(1).values.clamp(min=1e-6).tolist()
+    typical = (1 - cosines).mean((1, 2)).clamp(min=1e-6).tolist()
     groups: dict[tuple[int, int], tuple[int, ...]] = {
         (part, label): (label,) for part, label in used.nonzero().tolist()
     }

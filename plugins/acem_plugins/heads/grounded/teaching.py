@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import normalize
 
 from acem_core.api import Bottleneck, ConceptBank, Detection, Features, Targets, Task
 from acem_plugins.heads.grounded.detectors import SegmentDetectors, respond
@@ -14,15 +15,12 @@ from acem_plugins.heads.grounded.sampling import thin
 from acem_plugins.heads.grounded.weighing import gather_evidence, roomy_predictor
 
 MOST_MEMBERS = 20_000
+START_IMAGES = 2000
+SAMPLE_IMAGES = 64
 SHARPENINGS = (4, 1)
 """Under the large weights of a rule such as a sum, a value of 0.97 for 1 can change the class."""
-SCHEDULE = {
-    "epochs": 10,
-    "patience": 3,
-    "batch_size": 128,
-    "learning_rate": 0.02,
-    "weight_decay": 0.0,
-}
+IMAGES_SEEN = 30_000
+SCHEDULE = {"patience": 3, "batch_size": 128, "learning_rate": 0.02, "weight_decay": 0.0}
 """The recipe's `training` block is for networks; linear gates need no tuning."""
 
 
@@ -48,7 +46,16 @@ def from_bank(task: Task, bank: ConceptBank) -> SegmentDetectors:
 
 def from_labels(task: Task) -> SegmentDetectors:
     """For annotated or random concepts, whose labels say whether but not where."""
-    gate = torch.zeros(task.train.concepts.shape[1], task.shape.segment + 1)
+    # From a blank start a detector settles on whichever segment it meets first. The difference
+    # between the mean features of images with and without the concept points at the right one.
+    rows = thin(len(task.train), START_IMAGES)
+    batches = task.train.features.batches(rows)
+    means = torch.cat([normalize(f.areas, p=1)[:, None] @ f.segments for _, f in batches])[:, 0]
+    truth = torch.from_numpy(task.train.concepts[rows]).float()
+    sample = task.train.features.take(thin(len(task.train), SAMPLE_IMAGES))
+    slopes = normalize((truth - truth.mean(0)).T @ means) * _scale(sample)
+    best = (sample.segments @ slopes.T).masked_fill(~sample.valid[..., None], -torch.inf).amax(1)
+    gate = torch.cat([slopes, -best[sample.valid.any(1)].mean(0)[:, None]], 1)
     return _train(task, _ByConcept(task, SegmentDetectors(gate)))
 
 
@@ -58,13 +65,12 @@ class _ByConcept(Bottleneck):
 
     def __init__(self, task: Task, start: SegmentDetectors) -> None:
         super().__init__(replace(task.shape, concepts=len(start)))
-        sample = task.train.features.take(thin(len(task.train), 64))
-        points = sample.segments[sample.valid]
+        sample = task.train.features.take(thin(len(task.train), SAMPLE_IMAGES))
         self.compete = bool(start.compete)
         self.register_buffer("start", start.gate)
         # The change is learnt on standardised features, so that one rate serves all spaces.
-        self.register_buffer("centre", points.mean(0))
-        self.scale = 4 / float(points.var(0).sum().sqrt().clamp(min=1e-6))
+        self.register_buffer("centre", sample.segments[sample.valid].mean(0))
+        self.scale = _scale(sample)
         self.change = nn.Parameter(torch.zeros_like(start.gate))
 
     def gate(self) -> Tensor:
@@ -100,7 +106,12 @@ class _ByClass(_ByConcept):
         return targets.class_loss(self.classify(self.detect(features)))
 
 
+def _scale(sample: Features) -> float:
+    return 4 / float(sample.segments[sample.valid].var(0).sum().sqrt().clamp(min=1e-6))
+
+
 def _train(task: Task, module: _ByConcept) -> SegmentDetectors:
+    epochs = int(np.clip(IMAGES_SEEN / len(task.train), 6, 40))
     with torch.enable_grad():
-        task.train_module(module, task.settings.model_copy(update=SCHEDULE))
+        task.train_module(module, task.settings.model_copy(update=SCHEDULE | {"epochs": epochs}))
     return SegmentDetectors(module.gate().detach().cpu(), module.compete)

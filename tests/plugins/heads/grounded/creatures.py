@@ -1,0 +1,76 @@
+"""Segment features of made-up creatures, whose parts and looks are known.
+
+An image is an 8x8 grid. A creature is three 2x2 blocks in a row, its parts, on a noisy ground.
+A part's features are the sum of three directions: the creature's, the part's and its look's.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from acem_core.api import Examples, FeatureTable, Shape, Task
+from acem_core.concepts.aggregation import aggregate
+from acem_core.concepts.clustering import cluster_classes, discovery_sample
+from acem_core.features.runtime import Runtime
+from acem_core.features.table import MemoryRows
+from acem_core.recipe.model import load_recipe
+from acem_plugins.clusterers.kmeans import KMeans
+
+SIDE, WIDTH, PARTS = 8, 48, 3
+CODES = [(0, 0, 0), (0, 1, 1), (1, 0, 1), (1, 1, 0)]
+"""The look of each part in each class. Any two classes have exactly one look in common."""
+BODY, MARK, FIRST_PART, FIRST_LOOK = 0, 1, 2, 5
+
+
+@dataclass(frozen=True)
+class Flock:
+    examples: Examples
+    parts: np.ndarray
+    """(N, S) the part that each segment shows, or -1."""
+
+    @property
+    def features(self):
+        return self.examples.features.take(np.arange(len(self.examples)))
+
+
+def flock(counts, codes=CODES, marked=(), seed=0):
+    """`counts` images of each class. Those of the `marked` classes have a mark in segment 0."""
+    generator, axes = np.random.default_rng(seed), np.eye(WIDTH, dtype=np.float32)
+    labels = np.repeat(np.arange(len(codes)), counts)
+    grid = generator.normal(0, 0.1, (len(labels), SIDE, SIDE, WIDTH)).astype(np.float32)
+    parts = np.full(grid.shape[:3], -1)
+    for image, label in enumerate(labels):
+        top, left = generator.integers(1, SIDE - 1), generator.integers(3)
+        for part, look in enumerate(codes[label]):
+            block = np.s_[image, top : top + 2, left + 2 * part : left + 2 * part + 2]
+            grid[block] += axes[[BODY, FIRST_PART + part, FIRST_LOOK + 2 * part + look]].sum(0)
+            parts[block] = part
+        grid[image, 0, 0] += 2 * axes[MARK] * (label in marked)
+    centres = (np.indices((SIDE, SIDE), np.float32)[::-1].reshape(2, -1).T + 0.5) / SIDE
+    arrays = {
+        "segments": grid.reshape(len(labels), -1, WIDTH),
+        "vector": np.tile(axes[BODY], (len(labels), 1)),
+        "areas": np.full((len(labels), SIDE**2), SIDE**-2, np.float32),
+        "positions": np.tile(centres, (len(labels), 1, 1)),
+    }
+    truth = np.eye(2, dtype=bool)[np.array(codes)[labels]].reshape(len(labels), -1)
+    table = FeatureTable(segment_rows=MemoryRows(arrays))
+    return Flock(Examples(table, labels, truth), parts.reshape(len(labels), -1))
+
+
+def task(counts=20, codes=CODES, marked=(), seed=0, concepts=8):
+    recipe = load_recipe({"extends": "quickstart", "concepts": {"count": concepts}})
+    train, val = flock(counts, codes, marked).examples, flock(4, codes, marked, seed=1).examples
+    sample = discovery_sample(train.labels, len(codes), 20, seed)
+    clusters = cluster_classes(train.features, sample, KMeans(k=6), seed)
+    bank = aggregate([c.nearest(60) for c in clusters], train.features, recipe.concepts, seed)
+    shape = Shape(len(codes), len(bank), segment=WIDTH, whole=WIDTH)
+    torch.manual_seed(seed)
+    runtime = Runtime.choose(recipe.compute.model_copy(update={"device": "cpu"}))
+    return Task(shape, train, val, recipe.training, runtime, seed, bank=bank)
+
+
+def accuracy(module, unseen):
+    predicted = module.classify(module.detect(unseen.features)).argmax(1).numpy()
+    return (predicted == unseen.examples.labels).mean()

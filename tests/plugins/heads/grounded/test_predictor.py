@@ -1,0 +1,36 @@
+import numpy as np
+import torch
+
+from acem_plugins.heads.grounded.predictor import Evidence, fewest_per_class, fit_predictor
+from acem_plugins.heads.grounded.sampling import even_sample
+
+
+def evidence(values, labels):
+    return Evidence(values, labels, len(labels), torch.ones(int(labels.max()) + 1))
+
+
+def test_non_negative_weights_can_add_two_digits():
+    pairs = torch.cartesian_prod(torch.arange(6), torch.arange(6)).repeat(10, 1)
+    values, sums = torch.eye(6)[pairs].flatten(1), pairs.sum(1)
+    predictor = fit_predictor(evidence(values, sums), torch.ones(11, 12), 12)
+    assert torch.equal((values @ predictor.weight.T + predictor.bias).argmax(1), sums)
+    assert predictor.weight.min() == 0
+
+
+def test_a_class_takes_a_second_concept_only_if_it_needs_one():
+    kinds, priority = torch.arange(4).repeat(30), torch.tensor([[2.0, 0, 1, 0], [0, 2, 0, 1]])
+    labels = kinds % 2
+    either, both = torch.eye(4)[kinds], torch.eye(2)[labels].repeat(1, 2)
+    assert fewest_per_class(evidence(either, labels), priority, "auto")[0] == 2
+    assert fewest_per_class(evidence(both, labels), priority, "auto")[0] == 1
+
+
+def test_a_concept_without_priority_gets_no_weight():
+    labels = torch.arange(2).repeat(10)
+    predictor = fit_predictor(evidence(torch.eye(2)[labels], labels), torch.zeros(2, 2), 2)
+    assert not predictor.weight.any()
+
+
+def test_a_sample_leaves_no_rare_class_out():
+    labels = np.repeat([0, 1, 2], [1000, 3, 50])
+    assert np.bincount(labels[even_sample(labels, 23)]).tolist() == [10, 3, 10]
