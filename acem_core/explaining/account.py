@@ -25,7 +25,7 @@ class Reason(BaseModel):
     mark: str = ""
     """The letter that labels its region on the photo."""
     anchor: tuple[float, float] = (0.5, 0.5)
-    """The point of the outline where that letter goes."""
+    """Where that letter goes."""
 
 
 class Account(BaseModel):
@@ -34,6 +34,8 @@ class Account(BaseModel):
     rival: str
     """The class that the decision is contrasted with: by default, the runner-up."""
     rival_probability: float
+    likeliest: list[tuple[str, float]]
+    """The first few classes, with their probabilities."""
     deciding: list[Reason]
     """The largest contributions to the score of `label`, then other concepts that were found."""
     missing: list[Reason]

@@ -1,6 +1,7 @@
 """What `Model.explain` returns."""
 
 import io
+import zlib
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +20,8 @@ from acem_core.pictures.decision import PHOTO, draw_decision
 from acem_core.storage.atomic import write_bytes
 
 FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP"}
+ENCODING = {"compress_level": 1, "compress_type": zlib.Z_RLE, "quality": 92, "subsampling": 0}
+"""At its default settings, PNG would take longer than the backbone."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -70,7 +73,7 @@ class Explanation:
 
     def encode(self, format: str = "PNG") -> bytes:
         content = io.BytesIO()
-        self.picture().save(content, format, compress_level=1, quality=92, subsampling=0)
+        self.picture().save(content, format, **ENCODING)
         return content.getvalue()
 
     def save(self, path: str | Path) -> None:

@@ -15,11 +15,9 @@ from acem_core.features.batch import Features
 from acem_core.heads.bottleneck import Detection
 from acem_core.model.model import Model
 
-MOST_DECIDING, MOST_MISSING = len(MARKS), 2
+MOST_DECIDING, MOST_MISSING, LIKELIEST = len(MARKS), 2, 4
 NEGLIGIBLE = 0.05
 """As an amount of score, and as a share of the largest amount."""
-FAINT = 0.1
-"""A concept less probable than this is not marked on the photo."""
 WORTH_A_LOOK = 0.005
 
 
@@ -76,14 +74,15 @@ class Reasoning:
 
     def account(self, rival: int | None = None) -> Account:
         """`rival` is the class to contrast with. The runner-up stands in for the predicted one."""
-        label, second = self.scores.argsort(descending=True, stable=True)[:2].tolist()
+        ranking = self.scores.argsort(descending=True, stable=True)[:LIKELIEST].tolist()
+        label, second = ranking[:2]
         rival = second if rival is None or rival == label else rival
         name, other = self.model.classes[label], self.model.classes[rival]
         own, lead = self._contributions(label), float(self.scores[label] - self.scores[rival])
         margins = own - self._contributions(rival)
         shown = self._deciding(own, margins)
         deciding = [self.reason(position, float(own[position])) for position in shown]
-        marked = [each for each in deciding if each.outline and each.probability >= FAINT]
+        marked = [each for each in deciding if each.outline and each.probability >= wording.FAINT]
         places = anchors([each.outline for each in marked])
         for reason, mark, anchor in zip(marked, MARKS, places, strict=False):
             reason.mark, reason.anchor = mark, anchor
@@ -99,6 +98,7 @@ class Reasoning:
             probability=float(probabilities[label]),
             rival=other,
             rival_probability=float(probabilities[rival]),
+            likeliest=[(self.model.classes[at], float(probabilities[at])) for at in ranking],
             deciding=deciding,
             missing=[self.reason(position, float(gains[position])) for position in wanted],
             total=wording.total(

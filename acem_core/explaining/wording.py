@@ -3,11 +3,15 @@
 from acem_core.explaining.account import percent
 from acem_core.model.model import Model
 
+FAINT = 0.1
+"""A concept less probable than this counts as not found, and is not marked on the photo."""
+_LEVELS = ((0.6, "found"), (0.4, "unsure"), (FAINT, "faint"))
+
 
 def status(value: float, was_set: bool) -> str:
     if was_set:
         return "set to " + {0.0: "absent", 1.0: "present"}.get(value, percent(value))
-    word = "found" if value >= 0.6 else "unsure" if value > 0.4 else "not found"
+    word = next((word for least, word in _LEVELS if value >= least), "not found")
     return f"{word} ({percent(value)})"
 
 
@@ -30,16 +34,16 @@ def total(model: Model, shown: float, everything: float, score: float) -> str:
 
 def why_not(lead: float, explained: float, favouring: dict[str, list[str]], missing: bool) -> str:
     """`explained` is the part of the lead that the concepts account for. `favouring` gives, for
-    each of the two classes, the marks of the concepts that count more for it."""
+    the predicted class and then its rival, the marks of the concepts that count more for it."""
     sentences = [f"It scores {lead:.1f} lower." if lead >= 0.05 else "It scores almost the same."]
     for label, marks in favouring.items():
         if marks := sorted(filter(None, marks)):
             listed = " and ".join(filter(None, [", ".join(marks[:-1]), marks[-1]]))
-            sentences.append(f"What was seen at {listed} counts more for “{label}”.")
+            sentences.append(f"What is at {listed} favours “{label}”.")
     if explained and explained < lead / 2:
         sentences.append("Most of the gap is not due to the concepts found.")
     if missing:
-        sentences.append("It would gain most from what was not found:")
+        sentences.append(f"“{[*favouring][-1]}” would gain most from finding:")
     return " ".join(sentences)
 
 

@@ -19,6 +19,7 @@ SHOWN = HERE + SIDE + 14
 LABEL = SHOWN + EXEMPLARS * (SIDE + 2) + 14
 RIGHT = WIDTH - MARGIN
 RULE: Colour = (221, 226, 233)
+LIKELY: Colour = (219, 230, 254)
 AGAINST: Colour = (185, 28, 28)
 CAUTION: Colour = (146, 84, 0)
 
@@ -45,7 +46,7 @@ def draw_decision(photo: Image.Image, account: Account, reasoning: Reasoning) ->
     sheet.paragraph(account.why_not)
     sheet.rows(account.missing, "Closest here", "If found, closes the gap by")
 
-    y = max(sheet.y, 102 + size[1]) + 14
+    y = max(sheet.y, sheet.likelihoods(account, 116 + size[1])) + 14
     for note in [*_changes(reasoning), *account.caveats]:
         write(picture, (MARGIN, y), note, 13, CAUTION)
         y += 20
@@ -65,7 +66,7 @@ class _Sheet:
         reasons = account.deciding + account.missing
         self.photo, self.reasoning, self.y = photo, reasoning, 98
         self.largest = max([0.1, *(abs(reason.amount) for reason in reasons)])
-        self.picture = Image.new("RGB", (WIDTH, 800 + ROW * len(reasons)), "white")
+        self.picture = Image.new("RGB", (WIDTH, max(880, 560 + ROW * len(reasons))), "white")
         self.pen = ImageDraw.Draw(self.picture)
 
     def rule(self, x: int, y: int) -> None:
@@ -81,6 +82,16 @@ class _Sheet:
             write(self.picture, (LEFT, self.y), line, size, colour)
             self.y += size + 7
         self.y += 4
+
+    def likelihoods(self, account: Account, y: int) -> int:
+        """Under the photo. Returns where they end."""
+        for label, probability in account.likeliest:
+            self.pen.rectangle((MARGIN, y, MARGIN + round(PHOTO * probability), y + 21), LIKELY)
+            write(self.picture, (MARGIN + 6, y + 2), label, 13, limit=PHOTO - 64)
+            share = percent(probability)
+            write(self.picture, (MARGIN + PHOTO - 6 - width(share, 13), y + 2), share, 13)
+            y += 24
+        return y
 
     def rows(self, reasons: list[Reason], here: str, amount: str) -> None:
         if not reasons:

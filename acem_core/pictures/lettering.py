@@ -39,12 +39,19 @@ def width(text: str, size: int = 14, bold: bool = False) -> int:
 
 
 def wrap(text: str, limit: int, size: int = 14) -> list[str]:
-    lines = [""]
+    lines: list[list[str]] = []
+    end = limit
     for word in text.split():
-        if lines[-1] and width(f"{lines[-1]} {word}", size) > limit:
-            lines.append("")
-        lines[-1] = f"{lines[-1]} {word}".lstrip()
-    return lines
+        end += _space(size) + width(word, size)
+        if end > limit:
+            lines.append([])
+            end = width(word, size)
+        lines[-1].append(word)
+    return list(map(" ".join, lines))
+
+
+def _space(size: int) -> int:
+    return round(size / 3)
 
 
 @lru_cache(maxsize=2048)
@@ -54,7 +61,7 @@ def _line(text: str, size: int, bold: bool) -> Image.Image:
     # Other scripts may run right to left, so their words cannot be set one by one.
     words = text.split(" ") if all(map(_is_latin, text)) else [text]
     drawn = [_word(word, size, bold) for word in words]
-    space = round(size / 3)
+    space = _space(size)
     line = Image.new("L", (sum(w.width + space for w in drawn) - space, drawn[0].height))
     x = 0
     for word in drawn:

@@ -10,7 +10,8 @@ from acem_core.arrays import Bools
 
 TILE = 112
 OUTLINE = (255, 214, 10)
-_DIMMED = [int(value * 0.55) for value in range(256)] * 3
+DIMMING = 72
+"""Out of 255."""
 
 
 def tile(image: Image.Image, mask: Bools | None, length: int = TILE) -> Image.Image:
@@ -31,7 +32,7 @@ def tile(image: Image.Image, mask: Bools | None, length: int = TILE) -> Image.Im
     soft = Image.fromarray(mask.astype(np.uint8) * 255)
     soft = soft.resize(view.size, Image.Resampling.BILINEAR, tuple(on_grid))
     inside = np.asarray(soft) >= 128
-    view = Image.composite(view, view.point(_DIMMED), Image.fromarray(inside))
+    view.paste("black", mask=Image.fromarray(~inside * np.uint8(DIMMING)))
     view.paste(OUTLINE, mask=Image.fromarray(_grown(inside) & ~inside))
     return ImageOps.pad(view, (length, length), color="white")
 

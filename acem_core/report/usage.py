@@ -14,6 +14,7 @@ from acem_core.runs.record import MODEL, Run
 
 PER_CLASS, PER_CONCEPT = 12, 4
 LEAST = 0.05
+GOOD_MATCH = 0.9
 
 
 def current_concepts(run: Run) -> Concepts:
@@ -51,7 +52,9 @@ class Usage:
 
     def concepts(self, concepts: Concepts) -> list[dict[str, Any]]:
         present = (self.run.test["probabilities"] > 0.5).mean(0)
-        matched = {id: name for name, id in self.run.record.matched.items()}
+        # Every annotation is matched with some concept, so a poor matching would mislead.
+        good = self.run.metrics.get("concepts/matched_f1", 0) >= GOOD_MATCH
+        matched = {id: name for name, id in self.run.record.matched.items() if good}
         return [
             {
                 "id": (id := concepts.ids[at]),

@@ -104,8 +104,14 @@ function verdicts(label, truth, blackbox) {
     el("span", {}, "Black box says: ", el("b", {}, blackbox)));
 }
 
+function likelihood([label, probability]) {
+  return el("div", { class: "likely" }, el("i", { style: { width: `${100 * probability}%` } }),
+    el("span", {}, label), el("b", {}, chance(probability)));
+}
+
 // `extra` holds what a page adds: `header`, `aside` under the photo, `before` and `after` the rows.
-function decision(account, view, extra) {
+function decision({ account, file, truth, blackbox }, view, extra = {}) {
+  const roles = new Map([[blackbox, "the black box's answer, "], [truth, "the true class, "]]);
   const amounts = [...account.deciding, ...account.missing].map((each) => Math.abs(each.amount));
   const largest = Math.max(0.1, ...amounts);
   return el(
@@ -114,15 +120,17 @@ function decision(account, view, extra) {
     el("header", {},
       el("h2", { class: "prediction" }, el("span", { class: "muted" }, "Predicted: "),
         el("b", {}, account.label), el("span", { class: "muted" }, ` (${chance(account.probability)} sure)`)),
-      extra.header),
-    el("div", { class: "seen" }, markedPhoto(view.photo, account.deciding), extra.aside),
+      verdicts(account.label, truth, blackbox), extra.header),
+    el("div", { class: "seen" }, markedPhoto(view.photo, account.deciding),
+      el("p", { class: "muted" }, file), account.likeliest.map(likelihood), extra.aside),
     el("div", { class: "why" },
       extra.before,
       el("h3", {}, `Why “${account.label}”?`),
       reasonRows(account.deciding, view, "In this image", "Adds to its score", largest),
       el("p", { class: "muted" }, account.total),
       el("h3", {}, `Why not “${account.rival}”? `,
-        el("span", { class: "muted" }, `(${chance(account.rival_probability)})`)),
+        el("span", { class: "muted" },
+          `(${roles.get(account.rival) ?? ""}${chance(account.rival_probability)})`)),
       el("p", {}, account.why_not),
       reasonRows(account.missing, view, "Closest here", "If found, closes the gap by", largest),
       extra.after),

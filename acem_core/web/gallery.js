@@ -25,7 +25,7 @@ function conceptCard(concept, classNames, title) {
     el("p", {}, served ? `Counts for ${served}` : "Counts for no class",
       others > 0 && ` and ${others} more`),
     el("p", { class: "muted" }, `Found in ${percent(concept.present)} of test images.`,
-      matches && ` Closest annotation: ${matches}.`),
+      matches && ` Matches the annotation “${matches}”.`),
   );
 }
 

@@ -58,7 +58,7 @@ function worthChecking(check) {
       ? [el("p", {}, "If this concept is in the image, the answer is ", outcome(check.present),
           ". If not, ", outcome(check.absent), "."),
         reasonRows([check.reason], currentView(), "In this image", "")]
-      : el("p", { class: "muted" }, "Nothing: no concept that it is unsure of would sway the answer."));
+      : el("p", { class: "muted" }, "Nothing here: the model has no doubt that could change its answer."));
 }
 
 function listed({ account, check }) {
@@ -94,26 +94,20 @@ async function savePicture() {
 }
 
 function drawAnswer(answer) {
-  const { account } = answer;
   const changed = Object.keys(state.changes);
   const hasConcepts = state.concepts.size > 0;
   function undo() {
     state.changes = {};
     return ask();
   }
-  const likeliest = answer.likeliest.map(([label, probability]) =>
-    el("div", { class: "likely" }, el("i", { style: { width: `${100 * probability}%` } }),
-      el("span", {}, label), el("b", {}, chance(probability))));
   const hint = changed.length
     ? [`With ${counted(changed.length, "concept")} set by you. On its own, the model says `,
       el("b", {}, answer.untouched), ". ", el("button", { onclick: undo }, "Undo")]
     : "Press Yes or No beside a concept to overrule the model, and watch the answer change.";
-  return decision(account, currentView(), {
-    header: [verdicts(account.label, answer.truth, answer.blackbox),
-      hasConcepts && el("p", { class: changed.length ? "hint caution" : "hint muted" }, hint)],
-    aside: [el("p", { class: "muted" }, answer.file), likeliest,
-      el("button", { "data-key": "picture", onclick: savePicture }, "Save as a picture")],
-    before: answer.check && worthChecking(answer.check),
-    after: hasConcepts && [others(answer), !answer.check && worthChecking(null), anyConcept()],
+  return decision(answer, currentView(), {
+    header: hasConcepts && el("p", { class: changed.length ? "hint caution" : "hint muted" }, hint),
+    aside: el("button", { "data-key": "picture", onclick: savePicture }, "Save as a picture"),
+    before: hasConcepts && worthChecking(answer.check),
+    after: hasConcepts && [others(answer), anyConcept()],
   });
 }

@@ -12,10 +12,7 @@ function caseViewer(cases) {
     buttons.forEach((button, at) => button.setAttribute("aria-current", String(cases[at] === chosen)));
     const photo = await loadPhoto(run.photos[chosen.row]);
     if (wanted !== chosen) return;
-    show(stage, decision(chosen.account, { photo, concepts }, {
-      header: verdicts(chosen.account.label, chosen.truth, chosen.blackbox),
-      aside: el("p", { class: "muted" }, chosen.file),
-    }));
+    show(stage, decision(chosen, { photo, concepts }));
   }
   const buttons = cases.map((each) => {
     const label = `${each.truth}, predicted as ${each.account.label}`;

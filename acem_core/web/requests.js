@@ -42,10 +42,13 @@ window.addEventListener("unhandledrejection", (event) => {
 function keepingFocus(node, ...children) {
   const active = node.contains(document.activeElement) && document.activeElement;
   const group = active && active.closest("[data-group]")?.dataset.group;
+  const top = active && active.getBoundingClientRect().top;
   show(node, ...children);
   if (!active) return;
   const twins = [...node.querySelectorAll("[data-key]")].filter(
     (each) => each.dataset.key === active.dataset.key);
   const twin = twins.find((each) => each.closest("[data-group]")?.dataset.group === group);
+  // A row that stays in its group also stays under the pointer, whatever has changed above it.
+  if (twin) window.scrollBy(0, twin.getBoundingClientRect().top - top);
   (twin ?? twins[0] ?? node.querySelector("button"))?.focus();
 }

@@ -19,13 +19,13 @@ from acem_core.workbench.uploads import Uploads
 
 Selection: TypeAlias = Literal["all", "mistakes", "disagreements", "unsure"]
 REMEMBERED = 8
-TOP_CLASSES = 5
 
 
 class Bench:
     """An image goes by a key: a test image's row, or what `Uploads.add` returned."""
 
     def __init__(self, run: Run, uploads: Uploads) -> None:
+        self.classes = run.record.classes  # First, so that any other folder is named as no run.
         self.run, self.model, self.uploads = run, run.model, uploads
         self.usage = Usage(run)
         self._backbone = Lock()
@@ -42,7 +42,7 @@ class Bench:
             "name": self.model.name,
             "folder": str(self.run.folder),
             "accuracy": self.run.metrics["test/accuracy"],
-            "classes": self.model.classes,
+            "classes": self.classes,
             "concepts": [
                 each | {"pictured": each["id"] in concepts.exemplars}
                 for each in self.usage.concepts(concepts)
@@ -82,13 +82,10 @@ class Bench:
 
     def question(self, key: str, changes: Mapping[int, float], also: list[int]) -> dict[str, Any]:
         explanation = self.explain(key, changes)
-        seen, classes = explanation.reasoning, self.model.classes
-        probabilities = seen.scores.softmax(0)
-        likeliest = probabilities.argsort(descending=True, stable=True)[:TOP_CLASSES].tolist()
+        seen, classes = explanation.reasoning, self.classes
         return self._about(key) | {
             "account": explanation.account,
             "untouched": classes[int(self.explain(key, {}).reasoning.scores.argmax())],
-            "likeliest": [(classes[label], float(probabilities[label])) for label in likeliest],
             "also": [seen.reason(self.model.concepts.position(id)) for id in also],
             "check": self._check(seen),
         }
@@ -99,7 +96,7 @@ class Bench:
         outcomes = {}
         for name, scores in (("present", seen.if_present), ("absent", seen.if_absent)):
             probability, label = scores[position].softmax(0).max(0)
-            outcomes[name] = self.model.classes[int(label)], float(probability)
+            outcomes[name] = self.classes[int(label)], float(probability)
         return {"reason": seen.reason(position), **outcomes}
 
     def _about(self, key: str) -> dict[str, str | None]:
@@ -107,8 +104,8 @@ class Bench:
             return {"file": "Your upload", "truth": None, "blackbox": None}
         return {
             "file": self.run.test_name(row),
-            "truth": self.model.classes[self.run.test["labels"][row]],
-            "blackbox": self.model.classes[self.run.test["blackbox"][row]],
+            "truth": self.classes[self.run.test["labels"][row]],
+            "blackbox": self.classes[self.run.test["blackbox"][row]],
         }
 
     def _row(self, key: str) -> int | None:
