@@ -102,7 +102,7 @@ class Reasoning:
             deciding=deciding,
             missing=[self.reason(position, float(gains[position])) for position in wanted],
             total=wording.total(
-                self.model, float(own[shown].sum()), float(own.sum()), float(self.scores[label])
+                self.model, own[shown].tolist(), float(own.sum()), float(self.scores[label])
             ),
             why_not=wording.why_not(lead, float(margins.sum()), favouring, bool(wanted)),
             subject=wording.subject(self.model),

@@ -22,9 +22,13 @@ def subject(model: Model) -> str:
     return f"This explains the concept model {head}, not the black box it is compared with."
 
 
-def total(model: Model, shown: float, everything: float, score: float) -> str:
+def total(model: Model, listed: list[float], everything: float, score: float) -> str:
+    """`listed` are the contributions that are shown, and `everything` is the sum of all."""
     if not model.concepts:
         return "This model has no concepts, so it cannot say why."
+    if not listed:
+        return f"No concept that it knows was found, so none explains its score of {score:z.1f}."
+    shown = sum(listed)
     rest = "the class's starting score" if model.module.exact else "not due to any concept"
     return (
         f"Its score is {score:z.1f}: these concepts {shown:+z.1f}, all others "
@@ -43,7 +47,7 @@ def why_not(lead: float, explained: float, favouring: dict[str, list[str]], miss
     if explained and explained < lead / 2:
         sentences.append("Most of the gap is not due to the concepts found.")
     if missing:
-        sentences.append(f"“{[*favouring][-1]}” would gain most from finding:")
+        sentences.append(f"Finding what follows would help “{[*favouring][-1]}” most.")
     return " ".join(sentences)
 
 

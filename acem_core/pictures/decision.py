@@ -126,7 +126,7 @@ class _Sheet:
     def _label(self, reason: Reason, name: str) -> None:
         write(self.picture, (LABEL, self.y + 2), name, 15, bold=True, limit=RIGHT - LABEL)
         write(self.picture, (LABEL, self.y + 24), reason.status, 13, GREY)
-        room = RIGHT - LABEL - width("+00.0", 14, True) - 8
+        room = RIGHT - LABEL - width("+000.0", 14, True) - 8
         end = LABEL + math.ceil(room * abs(reason.amount) / self.largest)
         colour = AGAINST if reason.amount < 0 else colour_of(reason.mark)
         self.pen.rectangle((LABEL, self.y + 50, end, self.y + 62), colour)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image, ImageOps
+from scipy import ndimage
 
 from acem_core.arrays import Bools
 
@@ -18,7 +19,8 @@ def tile(image: Image.Image, mask: Bools | None, length: int = TILE) -> Image.Im
     """The region, outlined in its dimmed surroundings; without a mask, the whole image."""
     if mask is None or not mask.any():
         return ImageOps.pad(image, (length, length), color="white")
-    rows, columns = np.flatnonzero(mask.any(1)), np.flatnonzero(mask.any(0))
+    framed = _focus(mask)
+    rows, columns = np.flatnonzero(framed.any(1)), np.flatnonzero(framed.any(0))
     scale = np.array(image.size) / mask.shape[::-1]
     low = np.array([columns[0], rows[0]]) * scale
     high = np.array([columns[-1] + 1, rows[-1] + 1]) * scale
@@ -35,6 +37,13 @@ def tile(image: Image.Image, mask: Bools | None, length: int = TILE) -> Image.Im
     view.paste("black", mask=Image.fromarray(~inside * np.uint8(DIMMING)))
     view.paste(OUTLINE, mask=Image.fromarray(_grown(inside) & ~inside))
     return ImageOps.pad(view, (length, length), color="white")
+
+
+def _focus(mask: Bools) -> Bools:
+    """Of a scattered region, its largest piece: a view of all of it would show only specks."""
+    pieces, _ = ndimage.label(_grown(mask))
+    largest: Bools = mask & (pieces == np.bincount(pieces[mask]).argmax())
+    return largest
 
 
 def _grown(mask: Bools) -> Bools:

@@ -11,7 +11,7 @@ class Figure(NamedTuple):
     meaning: str
 
 
-SHARE, COUNT, MEAN, SCORE = "{:.1%}", "{:,.0f}", "{:.1f}", "{:.2f}"
+SHARE, COUNT, MEAN, SCORE = "{:.1%}", "{:,.0f}", "{:.1f}", "{:z.2f}"
 HEADLINE = (
     Figure("test/accuracy", "Accuracy", SHARE, "of the test images get the right class"),
     Figure("blackbox/accuracy", "Black box", SHARE, "for comparison, without concepts"),

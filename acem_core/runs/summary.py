@@ -25,8 +25,8 @@ def summarise(metrics: Mapping[str, float]) -> list[str]:
     if "trust/deletion_drop" in metrics:
         sentences.append(
             "Blanking a concept's region lowers its probability by "
-            f"{metrics['trust/deletion_drop']:.2f}; blanking as much elsewhere, by "
-            f"{metrics['trust/deletion_control']:.2f}."
+            f"{metrics['trust/deletion_drop']:z.2f}; blanking as much elsewhere, by "
+            f"{metrics['trust/deletion_control']:z.2f}."
         )
     if "intervene/full_accuracy" in metrics:
         sentences.append(

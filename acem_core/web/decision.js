@@ -42,7 +42,7 @@ function markedPhoto(photo, reasons) {
 function closeUp(photo, outline) {
   if (!photo || !outline?.length) return el("div", { class: "tile" });
   const size = [photo.naturalWidth, photo.naturalHeight];
-  const along = (axis) => outline.flat().map((point) => point[axis] * size[axis]);
+  const along = (axis) => outline[0].map((point) => point[axis] * size[axis]);
   const spans = [0, 1].map((axis) => [Math.min(...along(axis)), Math.max(...along(axis))]);
   const extent = Math.max(...spans.map(([low, high]) => high - low));
   const shortest = Math.min(...size);

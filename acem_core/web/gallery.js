@@ -9,8 +9,9 @@ function strip(source, name, className = "strip") {
 }
 
 function conceptTitle(concept) {
-  const id = concept.name && el("span", { class: "muted id" }, ` #${concept.id}`);
-  return el("b", { class: "name", title: nameOf(concept) }, nameOf(concept), id);
+  const aside = concept.name ? ` #${concept.id}` : concept.matches && ` ≈ ${concept.matches}`;
+  return el("b", { class: "name", title: nameOf(concept) }, nameOf(concept),
+    el("span", { class: "muted" }, aside));
 }
 
 function conceptCard(concept, classNames, title) {
