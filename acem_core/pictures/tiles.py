@@ -11,8 +11,8 @@ from acem_core.arrays import Bools
 
 TILE = 112
 OUTLINE = (255, 214, 10)
-DIMMING = 72
-"""Out of 255."""
+DIMMING, RIM = 72, 190
+"""How much darker the surroundings and the outline's rim are, out of 255."""
 
 
 def tile(image: Image.Image, mask: Bools | None, length: int = TILE) -> Image.Image:
@@ -34,8 +34,11 @@ def tile(image: Image.Image, mask: Bools | None, length: int = TILE) -> Image.Im
     soft = Image.fromarray(mask.astype(np.uint8) * 255)
     soft = soft.resize(view.size, Image.Resampling.BILINEAR, tuple(on_grid))
     inside = np.asarray(soft) >= 128
-    view.paste("black", mask=Image.fromarray(~inside * np.uint8(DIMMING)))
-    view.paste(OUTLINE, mask=Image.fromarray(_grown(inside) & ~inside))
+    outlined = _grown(inside)
+    # A dark rim keeps the outline visible on yellow petals.
+    shade = np.where(_grown(outlined), RIM, DIMMING).astype(np.uint8) * ~inside
+    view.paste("black", mask=Image.fromarray(shade))
+    view.paste(OUTLINE, mask=Image.fromarray(outlined & ~inside))
     return ImageOps.pad(view, (length, length), color="white")
 
 

@@ -51,7 +51,8 @@ def create_app(folder: Path) -> FastAPI:
     app.middleware("http")(guard)
 
     @app.exception_handler(AcemError)
-    def refuse(_: Request, error: AcemError) -> Response:
+    @app.exception_handler(OSError)
+    def refuse(_: Request, error: Exception) -> Response:
         return _Json({"detail": str(error)}, 400)
 
     @app.get("/")

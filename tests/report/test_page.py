@@ -16,6 +16,7 @@ from acem_core.report import content
 from acem_core.report.page import render
 from acem_core.runs.record import DroppedCluster, Run
 from acem_core.tracking.artifacts import gather
+from tests import toys
 from tests.browsing import AWKWARD_NAME, MARKUP
 
 
@@ -77,10 +78,10 @@ def test_it_is_rebuilt_after_the_data_and_the_cache_have_gone(recipe, toy_folder
     assert "not a run folder" in cli("report", "nowhere").stderr
 
 
-def test_it_shows_where_the_black_box_disagrees(recipe, page):
-    """Random concepts make a poor model, so there is much to disagree about."""
-    overrides = ["concepts.source=random", "head.use=cbm", "head.concept_weight=1000"]
-    run = acem_core.run(recipe, overrides, out="run")
+def test_it_shows_where_the_users_own_classifier_disagrees(recipe, page, tmp_path):
+    """An untrained classifier, so there is much to disagree about."""
+    own = toys.frozen(toys.write_weights(tmp_path / "own.safetensors", classes=3))
+    run = acem_core.run(recipe | own, ["blackbox.use=classifier"], out="run")
     differ = np.flatnonzero(run.test["predicted"] != run.test["blackbox"])
     assert 0 < len(run.cases.disagreements) == min(len(differ), 12)
     for case in run.cases.disagreements:
@@ -89,6 +90,7 @@ def test_it_shows_where_the_black_box_disagrees(recipe, page):
     frame = framed(page, render(run))
     open_tab(frame, "Black box")
     expect(frame.locator("#blackbox h2").first).to_contain_text(f"black box on {len(differ)} of")
+    expect(frame.locator("#blackbox")).to_contain_text("Your own network's classifier")
     expect(frame.locator("#disagreements footer")).to_contain_text("not the black box")
 
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from PIL import Image
 from playwright.sync_api import expect
 
+import acem_core
 from acem_core.runs.record import Run
 from tests.browsing import AWKWARD_NAME, MARKUP
 
@@ -104,3 +105,11 @@ def test_any_concept_can_be_found_and_a_failed_refit_is_reported(server, page):
         button.click()
     page.get_by_role("button", name="Refit without them").click()
     expect(page.locator("#message")).to_contain_text("keep at least one", timeout=PATIENT)
+
+
+def test_a_black_box_is_shown_without_switches(recipe, serving, page):
+    run = acem_core.run(recipe, ["head.use=blackbox"], out="run")
+    with serving(run.folder) as server:
+        page.goto(server.url)
+        expect(page.locator(".why")).to_contain_text("no concepts, so it cannot say why")
+        expect(page.locator(".switches, .check")).to_have_count(0)
