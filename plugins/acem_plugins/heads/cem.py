@@ -24,6 +24,13 @@ class Cem(Head):
     randint: float = Field(
         0.25, ge=0, le=1, description="How often training replaces a concept by its label."
     )
+    swap: float = Field(
+        0.0,
+        ge=0,
+        le=1,
+        description="How often training gives an image another image's embeddings, so that the "
+        "class has to come from its concept probabilities. The paper has 0; try 0.5.",
+    )
     hidden: list[PositiveInt] = Field([], description="Hidden layers of the label predictor.")
 
     def build(self, shape: Shape) -> Bottleneck:

@@ -1,5 +1,7 @@
 """The torch module of the `cem` head."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import leaky_relu
@@ -33,11 +35,21 @@ class CemModule(Bottleneck):
     def loss(self, features: Features, targets: Targets) -> Tensor:
         detection = self.detect(features)
         forced = targets.random_interventions(self.options.randint) if self.training else None
-        class_loss = targets.class_loss(self.classify(detection, forced))
+        class_loss = targets.class_loss(self.classify(self._swapped(detection), forced))
         return class_loss + self.options.concept_weight * targets.concept_loss(detection.logits)
 
     def represent(self, detection: Detection) -> Tensor:
         return self._mix(detection, None)
+
+    def _swapped(self, detection: Detection) -> Detection:
+        """A share of the images keep their probabilities but get another image's embeddings."""
+        if not self.options.swap:
+            return detection
+        state = detection.state
+        count = round(self.options.swap * len(state))
+        # Not the next image: a validation batch may list each class's images together.
+        others = state.roll(len(state) // 2, 0)
+        return replace(detection, state=torch.cat([others[:count], state[count:]]))
 
     def _mix(self, detection: Detection, interventions: Tensor | None) -> Tensor:
         present, absent = detection.state.chunk(2, dim=2)
