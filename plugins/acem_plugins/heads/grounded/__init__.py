@@ -31,7 +31,7 @@ class Grounded(Head):
         "where images have fewer than 16 segments.",
     )
     salient: float = Field(
-        0.15, gt=0, le=1, description="The share of an image's segments that parts are learnt from."
+        0.12, gt=0, le=1, description="The share of an image's segments that parts are learnt from."
     )
     shared: Annotated[float, Field(ge=0, le=1)] | Literal["auto"] = Field(
         "auto",

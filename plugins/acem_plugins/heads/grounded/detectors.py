@@ -9,9 +9,10 @@ from torch.nn.functional import normalize, pad
 
 from acem_core.api import ConceptBank, Features
 
-REGION = 0.5
+REGION = 0.45
 """A region is the segments that respond at least this share as strongly as the best one."""
 INWARD = 2
+"""How strongly a part's region is drawn to the inside of the object."""
 SPHERE_SHARPNESS = 10.0
 
 

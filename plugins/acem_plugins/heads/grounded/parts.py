@@ -15,6 +15,8 @@ from acem_core.api import ConceptBank, Features, Ints, Task
 from acem_plugins.heads.grounded.gates import fit_gate
 from acem_plugins.heads.grounded.sampling import even_sample, thin
 
+REACH = 1.15
+"""In radii. Which segments a trimmed cluster keeps depends on the seed; its vicinity much less."""
 MOST_IMAGES = 1500
 POINTS_AN_IMAGE = 40
 MOST_CLUSTERED = 15_000
@@ -23,17 +25,15 @@ MOST_GATED = 20_000
 
 
 def find_parts(task: Task, bank: ConceptBank, count: int, salient: float) -> Tensor:
-    """(P, D + 1) gates for up to `count` parts, learnt from the bank's salient members."""
-    members = np.concatenate([cluster.members for cluster in bank.clusters])
-    rows = np.unique(members[:, 0])
-    rows = rows[even_sample(task.train.labels[rows], MOST_IMAGES)]
+    """(P, D + 1) gates for up to `count` parts, learnt from salient segments in the bank."""
+    rows = even_sample(task.train.labels, MOST_IMAGES)
     objects, residuals, background = [], [], []
     for batch, features in task.train.features.batches(rows):
         chosen, unremarkable = _by_salience(features, salient)
         means = (chosen[:, None].float() @ features.segments) / chosen.sum(1).clamp(1)[
             :, None, None
         ]
-        chosen &= _membership(members, batch, chosen.shape[1])
+        chosen &= _in_bank(features, task.train.labels[batch], bank)
         some = thin(int(chosen.sum()), POINTS_AN_IMAGE * len(batch))
         objects.append(features.segments[chosen][some])
         residuals.append(normalize(objects[-1] - means[chosen.nonzero()[some, 0], 0]))
@@ -59,12 +59,18 @@ def _by_salience(features: Features, share: float) -> tuple[Tensor, Tensor]:
     # Equal saliences share the best rank, so a space without any makes every segment salient.
     ranks = (salience[:, None] > salience[..., None]).sum(2)
     wanted = (share * features.valid.sum(1, keepdim=True)).clamp(min=2)
-    return (ranks < wanted) & features.valid, (ranks >= 2 * wanted) & features.valid
+    # An object that fills the image has segments of low rank, but not of low salience.
+    least = features.salience.masked_fill(~features.valid, torch.inf).amin(1, keepdim=True)
+    faint = salience < (least + salience.amax(1, keepdim=True)) / 2
+    return (ranks < wanted) & features.valid, (ranks >= 2 * wanted) & faint & features.valid
 
 
-def _membership(members: Ints, rows: Ints, segments: int) -> Tensor:
-    """(B, S) whether each segment of these sorted rows is among the (M, 2) members."""
-    inside = members[np.isin(members[:, 0], rows)]
-    found = torch.zeros(len(rows), segments, dtype=torch.bool)
-    found[np.searchsorted(rows, inside[:, 0]), inside[:, 1]] = True
-    return found
+def _in_bank(features: Features, labels: Ints, bank: ConceptBank) -> Tensor:
+    """(B, S) whether each segment is within reach of a cluster of its own class."""
+    inside = torch.zeros_like(features.valid)
+    for label in np.intersect1d(labels, bank.classes):
+        own, images = bank.classes == label, torch.from_numpy(labels == label)
+        classes = bank.classes[own]
+        spheres = ConceptBank(bank.centres[own], bank.radii[own], classes, np.zeros_like(classes))
+        inside[images] = spheres.reach(features[images])[:, 0] <= REACH
+    return inside

@@ -17,7 +17,7 @@ ACCURACY_SLACK = 0.003
 LOSS_SLACK = 0.05
 """A simpler model is taken if it is this close to the best in accuracy, and in relative loss."""
 SPARSITY = 0.002
-TIGHT = 0.5
+TIGHT = 0.1
 LOOSE = 30.0
 """Deviations of the weights' priors: within a part, and of any weight. A sum takes large ones."""
 WORK = 2e9

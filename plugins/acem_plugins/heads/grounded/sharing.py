@@ -45,7 +45,7 @@ def merge_path(means: Tensor, used: Tensor) -> list[Merge]:
     def cost(part: int, left: tuple[int, ...], right: tuple[int, ...]) -> float:
         gap = means[part, list(left)].mean(0) - means[part, list(right)].mean(0)
         sizes = len(left) * len(right) / (len(left) + len(right))
-        return sizes * float(gap @ gap) / typical[part]
+        return float(sizes * (gap @ gap) / typical[part])
 
     queue = [(0.0, *pair) for pair in _neighbours(cosines, used)]
     path: list[Merge] = []

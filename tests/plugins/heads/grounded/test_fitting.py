@@ -125,8 +125,8 @@ def test_a_defect_in_one_segment_separates_otherwise_equal_classes():
 def test_parts_come_only_from_clusters_that_the_filters_kept():
     whole = task()
     shown = flock(20).parts
-    kept = [c for c in whole.bank.clusters if (shown[tuple(c.members.T)] != 0).all()]
-    bank = replace(whole.bank, clusters=tuple(kept))
+    kept = [(shown[tuple(cluster.members.T)] != 0).all() for cluster in whole.bank.clusters]
+    bank = replace(whole.bank, concepts=np.arange(len(kept))).select(np.flatnonzero(kept))
     module = HEAD.model_copy(update={"parts": 2}).fit(replace(whole, bank=bank))
     best = respond(UNSEEN.features, module.parts.gate).argmax(2).numpy()
     assert columns(np.take_along_axis(UNSEEN.parts, best, 1)) == [[1] * 60, [2] * 60]
