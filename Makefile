@@ -14,7 +14,7 @@ lint: .venv/dev-installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# Needs ACEM_TEST_DATA. ROWS picks some of the benchmarks, as in `make bench ROWS="pooled cas"`.
+# Needs ACEM_TEST_DATA. ROWS picks some of the benchmarks, as in `make bench ROWS="acquisition cas"`.
 bench: .venv/dev-installed
 	$(BIN)/python -m tests.benchmarks $(ROWS)
 

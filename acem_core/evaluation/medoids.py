@@ -1,12 +1,15 @@
 """Alternating k-medoids at many cluster counts, sharing the work between them."""
 
 from collections.abc import Iterator, Sequence
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.spatial.distance import pdist, squareform
 
-from acem_core.arrays import Floats, Ints
+from acem_core.arrays import Bools, Floats, Ints
 
+Doubles: TypeAlias = NDArray[np.float64]
 MAX_ITERATIONS = 300
 
 
@@ -17,8 +20,11 @@ def clusterings(points: Floats, counts: Sequence[int]) -> Iterator[Ints]:
     as one, with a weight: tied medoids would otherwise leave clusters empty.
     """
     unique, inverse, repeats = np.unique(points, axis=0, return_inverse=True, return_counts=True)
-    distances = _distances(unique)
     weights = repeats.astype(np.float64)
+    if points.shape[1] == 1:
+        yield from (each[inverse] for each in _on_a_line(unique[:, 0], weights, counts))
+        return
+    distances = _distances(unique)
     central = np.argsort(distances @ weights, kind="stable")
     # The starts are nested, so each first assignment extends the one before.
     medoid_of, reach = np.zeros(len(unique), np.int64), np.full(len(unique), np.inf)
@@ -32,8 +38,31 @@ def clusterings(points: Floats, counts: Sequence[int]) -> Iterator[Ints]:
         yield _refine(distances, weights, medoid_of.copy(), reach.copy())[inverse]
 
 
-def _distances(points: Floats) -> np.typing.NDArray[np.float64]:
-    matrix: np.typing.NDArray[np.float64]
+def _on_a_line(values: Floats, weights: Doubles, counts: Sequence[int]) -> Iterator[Ints]:
+    """The same for sorted scalars, where clusters are intervals and medoids are medians. It needs
+    many more rounds there, but no distance matrix."""
+    line = values.astype(np.float64)
+    below = np.concatenate([[0], weights.cumsum()])
+    moments = (weights * line).cumsum()
+    summed = line * (2 * below[1:] - below[-1]) + moments[-1] - 2 * moments
+    central = np.argsort(summed, kind="stable")
+    for count in counts:
+        medoids = np.sort(central[:count])
+        edges = np.full(len(medoids) + 1, len(line))
+        edges[0] = 0
+        for _ in range(MAX_ITERATIONS):
+            edges[1:-1] = line.searchsorted((line[medoids[1:]] + line[medoids[:-1]]) / 2, "right")
+            half = (below[edges[:-1]] + below[edges[1:]]) / 2
+            # Where two members tie as the median, a medoid that is one of them stays.
+            beaten = (below[medoids + 1] < half) | (below[medoids] > half)
+            if not beaten.any():
+                break
+            medoids[beaten] = below.searchsorted(half[beaten]) - 1
+        yield np.repeat(np.arange(len(medoids)), np.diff(edges))
+
+
+def _distances(points: Floats) -> Doubles:
+    matrix: Doubles
     if points.shape[1] <= 32:
         matrix = squareform(pdist(points))
         return matrix
@@ -45,10 +74,10 @@ def _distances(points: Floats) -> np.typing.NDArray[np.float64]:
 
 
 def _offer(
-    distances: np.typing.NDArray[np.float64],
+    distances: Doubles,
     medoids: Ints,
     medoid_of: Ints,
-    reach: np.typing.NDArray[np.float64],
+    reach: Doubles,
 ) -> None:
     """Hand each point to the nearest of `medoids` if that beats its own, in place."""
     if len(medoids):
@@ -59,10 +88,10 @@ def _offer(
 
 
 def _refine(
-    distances: np.typing.NDArray[np.float64],
-    weights: np.typing.NDArray[np.float64],
+    distances: Doubles,
+    weights: Doubles,
     medoid_of: Ints,
-    reach: np.typing.NDArray[np.float64],
+    reach: Doubles,
 ) -> Ints:
     """Only clusters whose members changed can get a new medoid, and only moved medoids can win
     or lose points, so each round touches little."""
@@ -92,10 +121,10 @@ def _refine(
 
 
 def _better_medoids(
-    distances: np.typing.NDArray[np.float64],
-    weights: np.typing.NDArray[np.float64],
+    distances: Doubles,
+    weights: Doubles,
     medoid_of: Ints,
-    stirred: np.typing.NDArray[np.bool_],
+    stirred: Bools,
 ) -> tuple[Ints, Ints]:
     """Among the stirred clusters, the medoids that a member strictly beats, and those members."""
     members = np.flatnonzero(stirred[medoid_of])

@@ -100,11 +100,15 @@ def write_shard(folder: Path, batches: Iterable[Arrays], digests: Sequence[str])
     write_blob(folder, "shard", join(list(batches)), list(digests))
 
 
+def shard_size(extractor: Extractor) -> int:
+    """Whole batches, so that a resumed run forms the same ones and gets the very same numbers."""
+    batch = extractor.batch_size(extractor.prepare.size)
+    return batch * min(32, -(-512 // batch))
+
+
 def _compute(extractor: Extractor, missing: dict[str, ImageSource], folder: Path) -> None:
     digests, images = list(missing), list(missing.values())
-    # Whole batches, so that a resumed run forms the same ones and gets the very same numbers.
-    batch = extractor.batch_size(extractor.prepare.size)
-    size = batch * -(-min(32 * batch, 1024 if batch > 32 else 256) // batch)
+    size = shard_size(extractor)
     with progress("Embedding images" if extractor.network else "Decoding", len(images)) as advance:
         if extractor.runtime.executor == "ray":
             from acem_core.features.cluster import write_shards_on_ray

@@ -10,6 +10,7 @@ from acem_plugins.datasets.mnist_add import MnistAdd
 from acem_plugins.datasets.table import Table
 from acem_plugins.encoders.cnn import CnnEncoder
 from acem_plugins.encoders.pretrained import GoogLeNetEncoder, TimmEncoder, TorchvisionEncoder
+from acem_plugins.filters.background import Background
 from acem_plugins.filters.outliers import Outliers
 from acem_plugins.heads.blackbox import BlackBoxHead, OwnClassifier
 from acem_plugins.heads.cbm import Cbm, Hybrid
@@ -47,7 +48,7 @@ def acem_clusterers() -> list[type[Clusterer]]:
 
 @hookimpl
 def acem_filters() -> list[type[Filter]]:
-    return [Outliers]
+    return [Outliers, Background]
 
 
 @hookimpl

@@ -20,6 +20,15 @@ def test_the_clusters_are_those_of_plain_kmedoids(seed, width):
 
 
 @given(st.integers(0, 999))
+def test_scalars_take_a_shorter_way_to_the_same_clusters(seed):
+    points = np.random.default_rng(seed).normal(size=(121, 1)).astype(np.float32)
+    counts = [2, 9, 60, 120, 121]
+    padded = clusterings(np.c_[points, np.zeros_like(points)], counts)
+    for short, general in zip(clusterings(points, counts), padded, strict=True):
+        assert adjusted_rand_score(short, general) == 1
+
+
+@given(st.integers(0, 999))
 def test_homogeneity_is_scikit_learns(seed):
     clusters = np.random.default_rng(seed).integers(0, 2 + seed % 90, len(TRUTH))
     expected = [homogeneity_score(column, clusters) for column in TRUTH.T]

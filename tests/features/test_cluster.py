@@ -1,0 +1,82 @@
+import os
+import shutil
+import signal
+import sys
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+import ray
+import torch
+
+from acem_core.features import shards
+from acem_plugins.segmenters.components import Components
+from tests.features.test_features import embed
+from tests.servers import free_port, serving
+
+
+class Dies(Components):
+    """Logs the node of each worker, and kills the first that is halfway through a shard."""
+
+    log: Path
+
+    def segment(self, image):
+        if ray.is_initialized() and ray.get_runtime_context().get_actor_id():
+            mine = self.log / f"{ray.get_runtime_context().get_node_id()}-{os.getpid()}"
+            with mine.open("a") as file:
+                file.write(".")
+            if mine.stat().st_size == 12 and not (self.log / "killed").exists():
+                (self.log / "killed").touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+        return super().segment(image)
+
+
+@pytest.fixture
+def two_nodes(monkeypatch):
+    environment = {
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Keeps Ray on loopback, on Linux too.
+        "PYTHONPATH": str(Path(__file__).parents[2]),
+        "RAY_ADDRESS": f"127.0.0.1:{(port := free_port())}",
+    }
+    for name, value in environment.items():
+        monkeypatch.setenv(name, value)
+    start = [shutil.which("ray", path=Path(sys.executable).parent), "start", "--block"]
+    start += ["--node-ip-address=127.0.0.1", "--num-cpus=1", "--object-store-memory=200000000"]
+    with ExitStack() as stack:
+        scratch = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+        # Without this file, Ray's head asks for cloud metadata even with its statistics off.
+        Path(scratch, "ray_bootstrap_config.yaml").write_text("max_workers: 1")
+        head = [
+            "--head",
+            f"--port={port}",
+            "--include-dashboard=false",
+            "--disable-usage-stats",
+            f"--temp-dir={scratch}",
+        ]
+        for role in (head, [f"--address=127.0.0.1:{port}"]):
+            manager = free_port()
+            stack.enter_context(
+                serving(
+                    [*start, *role, f"--node-manager-port={manager}"], manager, {"HOME": scratch}
+                )
+            )
+        stack.callback(ray.shutdown)
+        yield
+
+
+def test_two_nodes_give_the_local_features_although_a_worker_is_killed(
+    two_nodes, recipe, weights, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(shards, "shard_size", lambda extractor: 8)
+    (tmp_path / "log").mkdir()
+    changes = {"segmenter": Dies(log=tmp_path / "log")}
+    local = embed(recipe, weights, **changes)
+    monkeypatch.setenv("ACEM_CACHE_DIR", str(tmp_path / "shared"))
+    spread = embed(recipe, weights, **changes, **{"compute.executor": "ray"})
+    workers = [path.name.split("-") for path in (tmp_path / "log").glob("*-*")]
+    assert (tmp_path / "log/killed").exists()
+    assert len({node for node, _ in workers}) == 2
+    torch.testing.assert_close(spread.segments, local.segments, atol=2e-3, rtol=0)
+    assert torch.equal(spread.masks, local.masks)
