@@ -77,7 +77,8 @@ def _tiles(
 
 def _detected(work: Workspace, model: Model) -> Iterator[Showing]:
     table, labels = features(work, model, "train"), work.data.train.labels
-    rows = np.sort(np.random.default_rng(0).permutation(len(labels))[:CANDIDATES])
+    _, distinct = np.unique(work.checked.digests["train"], return_index=True)
+    rows = np.sort(np.random.default_rng(0).permutation(distinct)[:CANDIDATES])
     found = detections(model.module, table, rows)
     logits = np.concatenate([detection.logits.float().numpy() for _, detection in found])
     chosen = [rows[_clearest(column, labels[rows])] for column in logits.T]

@@ -44,7 +44,7 @@ def tile(image: Image.Image, mask: Bools | None, length: int = TILE) -> Image.Im
 
 def _focus(mask: Bools) -> Bools:
     """Of a scattered region, its largest piece: a view of all of it would show only specks."""
-    pieces, _ = ndimage.label(_grown(mask))
+    pieces, _ = ndimage.label(mask, np.ones((3, 3)))
     largest: Bools = mask & (pieces == np.bincount(pieces[mask]).argmax())
     return largest
 

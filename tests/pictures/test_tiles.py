@@ -1,0 +1,16 @@
+import numpy as np
+from PIL import Image
+
+from acem_core.pictures.tiles import OUTLINE, TILE, tile
+
+
+def test_a_scattered_region_is_framed_on_its_largest_piece():
+    photo = Image.new("RGB", (320, 320), (0, 0, 200))
+    photo.paste((200, 0, 0), (200, 200, 280, 280))
+    mask = np.zeros((16, 16), bool)
+    mask[10:14, 10:14] = mask[0, 0] = True
+    shown = np.asarray(tile(photo, mask))
+    assert shown.shape == (TILE, TILE, 3)
+    assert (shown == (200, 0, 0)).all(2).mean() > 0.35
+    assert (shown == OUTLINE).all(2).any()
+    assert 100 < shown[0, 0, 2] < 200
