@@ -107,6 +107,7 @@ class Clusterer(Component):
         """(N,) cluster numbers for (N, D) points, -1 for noise. N may be as low as 1.
 
         Aggregation passes the `count` it wants; a method that finds its own may ignore it.
+        Called from several threads at once.
         """
 
 

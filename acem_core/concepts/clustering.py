@@ -1,11 +1,12 @@
 """Clustering the segments of each class."""
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from acem_core.arrays import Ints
 from acem_core.components.kinds import Clusterer
 from acem_core.concepts.clusters import Cluster
+from acem_core.features.parallel import in_threads
 from acem_core.features.table import FeatureTable
 from acem_core.progress import progress
 
@@ -19,13 +20,19 @@ def discovery_sample(labels: Ints, classes: int, per_class: int, seed: int) -> l
 
 
 def cluster_classes(
-    segments: FeatureTable, sample: list[Ints], clusterer: Clusterer, seed: int
+    segments: FeatureTable, sample: list[Ints], clusterer: Clusterer, seed: int, workers: int
 ) -> list[Cluster]:
+    """A class a core. Each has one thread, so its sums are the same on every machine."""
+    libraries = ThreadpoolController()
+
+    def cluster(label: int, rows: Ints) -> list[Cluster]:
+        with libraries.limit(limits=1):  # OpenMP keeps a limit for each thread.
+            return _cluster_class(segments, rows, label, clusterer, seed)
+
     clusters = []
-    # One thread is as quick on so few points, and its sums are the same on every machine.
-    with progress("Clustering", len(sample)) as advance, threadpool_limits(1):
-        for label, rows in enumerate(sample):
-            clusters += _cluster_class(segments, rows, label, clusterer, seed)
+    with progress("Clustering", len(sample)) as advance, libraries.limit(limits=1):
+        for found in in_threads(cluster, enumerate(sample), workers):
+            clusters += found
             advance(1)
     return clusters
 

@@ -46,9 +46,9 @@ class Discovery:
         )
 
 
-def discover(recipe: Recipe, context: FilterContext) -> Discovery:
+def discover(recipe: Recipe, context: FilterContext, workers: int) -> Discovery:
     segments, seed = context.segments, recipe.seed
-    found = cluster_classes(segments, context.discovery_rows, recipe.clusterer, seed)
+    found = cluster_classes(segments, context.discovery_rows, recipe.clusterer, seed, workers)
     if not found:
         raise AcemError(
             f"The clusterer '{recipe.clusterer.name}' found no cluster in any class. Lower its "

@@ -130,7 +130,9 @@ class Workspace:
         context = self.filter_context
         with self.clock("discover"):
             stored = self.cache.fetch(
-                "concepts", self.discovery_key, lambda _: discover(self.recipe, context).pack()
+                "concepts",
+                self.discovery_key,
+                lambda _: discover(self.recipe, context, self.runtime.workers).pack(),
             )
             return Discovery.unpack(*stored)
 

@@ -62,7 +62,14 @@ def whole_run():
             alone,
             "1.5x its time",
         ),
-        Row("Drawing its picture", timed(lambda: explanation._repr_png_())),
+        Row(
+            "The same with its picture drawn",
+            timed(lambda: model.explain(files[7]).picture(), 15),
+            BARE,
+            alone,
+            "time",
+        ),
+        Row("An intervention on it", timed(lambda: explanation.intervene({0: 1}).account, 15)),
         Row(
             "`model.predict`, one photo",
             timed(lambda: model.predict(files[7]), 15),

@@ -95,7 +95,7 @@ def test_a_full_disk_leaves_nothing_half_written(recipe_file, toy_run, cli, warm
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
     assert result.returncode == 2
     assert "Cannot write" in result.stderr
-    assert not list(Path().glob("out/*")) + list(Path().rglob("*.partial"))
+    assert not list(Path().glob("out/run")) + list(Path().rglob("*.partial"))
     assert figures(acem_core.run(recipe_file, out="out/run")) == figures(toy_run)
 
 

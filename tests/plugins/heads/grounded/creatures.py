@@ -9,9 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from acem_core.api import Examples, FeatureTable, Shape, Task
+from acem_core.api import Cluster, Examples, FeatureTable, Shape, Task
 from acem_core.concepts.aggregation import aggregate
-from acem_core.concepts.clustering import cluster_classes, discovery_sample
 from acem_core.features.runtime import Runtime
 from acem_core.features.table import MemoryRows
 from acem_core.recipe.model import load_recipe
@@ -62,13 +61,22 @@ def flock(counts, codes=CODES, marked=(), seed=0):
 def task(counts=20, codes=CODES, marked=(), seed=0, concepts=8):
     recipe = load_recipe({"extends": "quickstart", "concepts": {"count": concepts}})
     train, val = flock(counts, codes, marked).examples, flock(4, codes, marked, seed=1).examples
-    sample = discovery_sample(train.labels, len(codes), 20, seed)
-    clusters = cluster_classes(train.features, sample, KMeans(k=6), seed)
-    bank = aggregate([c.nearest(60) for c in clusters], train.features, recipe.concepts, seed)
+    clusters = [each for label in range(len(codes)) for each in _clusters(train, label, seed)]
+    bank = aggregate(clusters, train.features, recipe.concepts, seed)
     shape = Shape(len(codes), len(bank), segment=WIDTH, whole=WIDTH)
     torch.manual_seed(seed)
     runtime = Runtime.choose(recipe.compute.model_copy(update={"device": "cpu"}))
     return Task(shape, train, val, recipe.training, runtime, seed, bank=bank)
+
+
+def _clusters(examples, label, seed):
+    rows = np.flatnonzero(examples.labels == label)[:20]
+    features = examples.features.take(rows)
+    points, areas = features.segments.flatten(0, 1).numpy(), features.areas.flatten().numpy()
+    members = np.array([(row, segment) for row in rows for segment in range(SIDE**2)])
+    numbers = KMeans(k=6).cluster(points, seed)
+    for inside in numbers == np.unique(numbers)[:, None]:
+        yield Cluster.around(label, points[inside], members[inside], areas[inside]).nearest(60)
 
 
 def accuracy(module, unseen):
