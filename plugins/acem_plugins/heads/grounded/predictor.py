@@ -13,8 +13,8 @@ from torch.nn.functional import cross_entropy, embedding_bag
 
 T = TypeVar("T")
 
-ACCURACY_SLACK = 0.003
-LOSS_SLACK = 0.05
+ACCURACY_SLACK = 0.002
+LOSS_SLACK = 0.02
 """A simpler model is taken if it is this close to the best in accuracy, and in relative loss."""
 SPARSITY = 0.002
 TIGHT = 0.1
