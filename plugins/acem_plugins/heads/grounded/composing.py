@@ -80,6 +80,8 @@ def compose(module: GroundedBottleneck, options: Grounded, task: Task) -> Predic
     votes = Votes(looks, gather_evidence(task, module.segments))
     concepts = parts.concepts if refit else number_concepts(appearance.exists, [])
     priority = votes.priority(concepts, module.rejected)
+    if refit:  # The concepts that a user has seen and kept come before any new one.
+        priority[:, module.chosen] *= priority.max() + 1
     size, predictor = fewest_per_class(votes.evidence(concepts), priority, options.per_class)
     if refit:
         return predictor

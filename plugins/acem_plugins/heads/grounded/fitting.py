@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -15,6 +14,7 @@ from acem_plugins.heads.grounded.composing import compose
 from acem_plugins.heads.grounded.detectors import SphereDetectors
 from acem_plugins.heads.grounded.parts import find_parts
 from acem_plugins.heads.grounded.predictor import Predictor
+from acem_plugins.heads.grounded.refitting import inherit
 from acem_plugins.heads.grounded.sampling import thin
 from acem_plugins.heads.grounded.teaching import from_bank, from_labels
 from acem_plugins.heads.grounded.weighing import weigh
@@ -31,7 +31,8 @@ def fit(options: Grounded, task: Task) -> GroundedBottleneck:
     module = GroundedBottleneck(task.shape)
     kept = torch.arange(0)
     if task.parent is not None:
-        module, kept = _inherit(task.parent.module, torch.from_numpy(task.parent.kept))
+        module = inherit(task.parent.module, torch.from_numpy(task.parent.kept), task)
+        kept = module.chosen
     elif task.bank is None:
         if options.detectors == "fixed":
             raise AcemError(
@@ -57,17 +58,6 @@ def _find_parts(options: Grounded, task: Task, bank: ConceptBank) -> Tensor:
         sample = task.train.features.take(thin(len(task.train), 32))
         count = PARTS if sample.valid.sum(1).median() >= SEGMENTS_FOR_PARTS else 0
     return find_parts(task, bank, count, options.salient) if count else torch.empty(0)
-
-
-def _inherit(parent: torch.nn.Module, kept: Tensor) -> tuple[GroundedBottleneck, Tensor]:
-    """A copy of the parent that bars what was rejected, and the candidates that stay."""
-    if not isinstance(parent, GroundedBottleneck):
-        raise AcemError("Only a grounded model can be refitted with head.use=grounded.")
-    module = copy.deepcopy(parent).cpu()
-    staying = module.chosen[kept]
-    dropped = module.chosen[~torch.isin(module.chosen, staying)]
-    module.rejected = torch.cat([module.rejected, dropped])
-    return module, staying
 
 
 def _keep_used(module: GroundedBottleneck, predictor: Predictor, kept: Tensor) -> None:

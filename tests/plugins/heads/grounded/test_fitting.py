@@ -5,10 +5,11 @@ import pytest
 import torch
 
 from acem_core.api import AcemError, Detection
+from acem_core.features.erasure import Erasure
 from acem_core.heads.task import Parent
 from acem_plugins.heads.grounded import Grounded
 from acem_plugins.heads.grounded.detectors import respond
-from tests.plugins.heads.grounded.creatures import CODES, accuracy, flock, task
+from tests.plugins.heads.grounded.creatures import CODES, FIRST_PART, WIDTH, accuracy, flock, task
 
 HEAD = Grounded(parts=3, salient=0.18, per_class=3, shared=1.0)
 UNSEEN = flock(15, seed=2)
@@ -138,6 +139,19 @@ def test_a_refit_keeps_the_other_concepts_in_order_and_never_brings_one_back(mod
     assert np.array_equal(present(first), present(module)[:, 1:])
     assert np.array_equal(present(second), present(module)[:, 2:])
     assert accuracy(first, UNSEEN) == 1
+
+
+def test_a_part_is_still_found_after_its_direction_is_erased(module):
+    def erased(examples):
+        nothing = torch.empty(0, WIDTH)
+        erasure = Erasure(nothing, nothing, torch.eye(WIDTH)[[FIRST_PART]], nothing, torch.empty(0))
+        return replace(examples, features=replace(examples.features, erasure=erasure))
+
+    old = task()
+    parent = Parent(module, np.arange(1, 6))
+    child = HEAD.fit(replace(old, train=erased(old.train), val=erased(old.val), parent=parent))
+    unseen = replace(UNSEEN, examples=erased(UNSEEN.examples))
+    assert np.array_equal(present(child, unseen), present(module)[:, 1:])
 
 
 @pytest.mark.parametrize("head", [Grounded(parts=0), Grounded(detectors="fixed")])
