@@ -7,19 +7,19 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw
+import skimage.data
+from PIL import Image
 
 import acem_core
 from acem_core.api import load_recipe
 
-MARK = 0.22
+MARK = 0.3
 """The mark's side, as a share of the image's. It sits in the top left corner."""
 
 
 def marked(path):
     image = Image.open(path).convert("RGB")
-    mark = Image.new("RGB", (60, 60), "blue")
-    ImageDraw.Draw(mark).regular_polygon((30, 34, 28), 3, fill="yellow")
+    mark = Image.fromarray(skimage.data.chelsea()[:, 75:375])  # A cat, by Stefan van der Walt, CC0.
     image.paste(mark.resize((round(MARK * image.width), round(MARK * image.height))))
     return image
 
@@ -48,7 +48,7 @@ def concepts_on_the_mark(model, images):
         for concept in explanation.prediction.concepts:
             region = explanation.region(concept.id) if concept.probability > 0.5 else None
             if region is not None:
-                height, width = (round(1.3 * MARK * side) for side in region.mask.shape)
+                height, width = (round(1.2 * MARK * side) for side in region.mask.shape)
                 on_mark = region.mask[:height, :width].sum() / region.mask.sum()
                 shares.setdefault(concept.id, []).append(on_mark)
     return [id for id, seen in shares.items() if len(seen) > 2 and np.mean(seen) > 0.5]

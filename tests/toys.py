@@ -44,7 +44,7 @@ def toy_recipe(path):
         "segmenter": {"use": "components"},
         "space": {"use": "blackbox", "normalise": True},
         "clusterer": {"use": "kmeans", "k": 2},
-        "filters": [{"use": "outliers", "min_members": 2}],
+        "filters": [{"use": "outliers", "min_members": 2, "min_images": 0.25}],
         "concepts": {"count": 3},
         "encoder": {"use": "cnn", "channels": [12, 16], "halvings": 1},
         "training": {"epochs": 10, "learning_rate": 0.02},

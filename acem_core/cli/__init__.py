@@ -23,6 +23,9 @@ for group in (runs, models, viewing, catalogue):
 
 
 def main() -> None:
+    if sys.getfilesystemencoding() != "utf-8" and not sys.flags.utf8_mode:
+        # Names in recipes, in arguments and on disk must agree, and only a restart changes this.
+        os.execv(sys.executable, [sys.executable, "-PXutf8", "-m", "acem_core", *sys.argv[1:]])
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="surrogateescape")

@@ -77,7 +77,7 @@ def find_labelled(root: Path) -> tuple[list[Found], list[str]]:
 
 def readable(name: str) -> str:
     """A file name as text, whatever the locale and however the file system composes accents."""
-    return unicodedata.normalize("NFC", os.fsencode(name).decode(errors="replace"))
+    return unicodedata.normalize("NFC", os.fsencode(name).decode(errors="backslashreplace"))
 
 
 def unify(labels: Iterable[str]) -> dict[str, str]:

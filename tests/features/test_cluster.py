@@ -1,19 +1,15 @@
 import os
-import shutil
+import secrets
 import signal
-import sys
 import tempfile
-from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-import ray
 import torch
 
 from acem_core.features import shards
 from acem_plugins.segmenters.components import Components
 from tests.features.test_features import embed
-from tests.servers import free_port, serving
 
 
 class Dies(Components):
@@ -22,6 +18,8 @@ class Dies(Components):
     log: Path
 
     def segment(self, image):
+        import ray
+
         if ray.is_initialized() and ray.get_runtime_context().get_actor_id():
             mine = self.log / f"{ray.get_runtime_context().get_node_id()}-{os.getpid()}"
             with mine.open("a") as file:
@@ -34,36 +32,34 @@ class Dies(Components):
 
 @pytest.fixture
 def two_nodes(monkeypatch):
-    environment = {
-        "RAY_USAGE_STATS_ENABLED": "0",
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Keeps Ray on loopback, on Linux too.
-        "PYTHONPATH": str(Path(__file__).parents[2]),
-        "RAY_ADDRESS": f"127.0.0.1:{(port := free_port())}",
-    }
-    for name, value in environment.items():
-        monkeypatch.setenv(name, value)
-    start = [shutil.which("ray", path=Path(sys.executable).parent), "start", "--block"]
-    start += ["--node-ip-address=127.0.0.1", "--num-cpus=1", "--object-store-memory=200000000"]
-    with ExitStack() as stack:
-        scratch = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+    # A short path, since Ray's sockets go there.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         # Without this file, Ray's head asks for cloud metadata even with its statistics off.
         Path(scratch, "ray_bootstrap_config.yaml").write_text("max_workers: 1")
-        head = [
-            "--head",
-            f"--port={port}",
-            "--include-dashboard=false",
-            "--disable-usage-stats",
-            f"--temp-dir={scratch}",
-        ]
-        for role in (head, [f"--address=127.0.0.1:{port}"]):
-            manager = free_port()
-            stack.enter_context(
-                serving(
-                    [*start, *role, f"--node-manager-port={manager}"], manager, {"HOME": scratch}
-                )
-            )
-        stack.callback(ray.shutdown)
-        yield
+        environment = {
+            "HOME": scratch,
+            "RAY_TMPDIR": scratch,
+            "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_AUTH_MODE": "token",
+            "RAY_AUTH_TOKEN": secrets.token_hex(16),
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Keeps Ray on loopback, on Linux too.
+            "PYTHONPATH": str(Path(__file__).parents[2]),
+        }
+        for name, value in environment.items():
+            monkeypatch.setenv(name, value)
+        import ray  # It reads those variables as it loads.
+        from ray.cluster_utils import Cluster
+
+        cluster = Cluster()
+        try:
+            for _ in range(2):
+                cluster.add_node(num_cpus=1, include_dashboard=False)
+            assert cluster.address.startswith("127.0.0.1:")
+            monkeypatch.setenv("RAY_ADDRESS", cluster.address)
+            yield
+        finally:
+            ray.shutdown()
+            cluster.shutdown()
 
 
 def test_two_nodes_give_the_local_features_although_a_worker_is_killed(

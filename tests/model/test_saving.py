@@ -123,7 +123,7 @@ def test_no_text_in_a_csv_becomes_a_formula(model, toy_folder, cli):
 
 @pytest.mark.parametrize("name", ["model.json", "weights.safetensors", "names.json"])
 @pytest.mark.parametrize(
-    "damage", [lambda b: b[: len(b) // 2], lambda b: b.replace(b"1", b"2") + b"x" * (len(b) < 9)]
+    "damage", [lambda b: b[: len(b) // 2], lambda b: b.replace(b"3", b"4") + b"x" * (len(b) < 9)]
 )
 def test_a_damaged_model_is_refused(model, name, damage):
     (model / name).write_bytes(damage((model / name).read_bytes()))

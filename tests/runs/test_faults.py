@@ -19,12 +19,13 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and resourc
 # Runs the command again and again in forks of one process, which saves importing torch each time.
 # Each fork signals itself on the given call of the given function; the last is left alone.
 STOPPING = """
-import importlib, json, os, sys
+import importlib, json, os, signal, sys
 import torch._dynamo, sklearn.cluster, mlflow
 import acem_core.runs.running, acem_core.heads.training as training
 from acem_core.cli import main
 
 training.CHECKPOINT_SECONDS = 0
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts without it.
 stops, sys.argv[1:] = json.loads(sys.argv[1]), sys.argv[2:]
 for stop in [*stops, None]:
     if child := os.fork():

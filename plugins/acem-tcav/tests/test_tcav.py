@@ -45,11 +45,15 @@ class SmallNetwork(Network):
         super().__init__()
         torch.manual_seed(0)
         self.layers = nn.Sequential(
-            nn.Conv2d(3, 6, 8, 8), nn.Tanh(), nn.Conv2d(6, 8, 3), nn.ReLU(), nn.Conv2d(8, 3, 6)
+            nn.Conv2d(3, 6, 8, 8),
+            nn.Tanh(),
+            nn.Conv2d(6, 8, 3),
+            nn.Softshrink(0.3),
+            nn.Conv2d(8, 3, 6),
         )
 
     def forward(self, images):
-        features = self.layers(4 * images)
+        features = self.layers(20 * (images - 0.06))
         return Activations(features, features.flatten(1), features.flatten(1))
 
 
