@@ -2,6 +2,7 @@
 
 import io
 from itertools import cycle
+from typing import Any
 
 from matplotlib.figure import Figure
 
@@ -15,7 +16,7 @@ def accuracy_against_cas(results: list[Result]) -> bytes | None:
         return None
     figure = Figure(figsize=(8, 4.5), dpi=130, layout="constrained")
     axes = figure.subplots()
-    marks = [
+    marks: list[Any] = [
         axes.errorbar(
             result.means["test/cas"],
             result.means["test/accuracy"],

@@ -128,4 +128,14 @@ def task(reads: frozenset[str], has_concepts: bool) -> Task:
     image, segment = (WIDTH * (name in reads) for name in ("image", "segments"))
     shape = Shape(len(CLASSES), count, image, segment, segment)
     settings = TrainingSettings(epochs=12, learning_rate=0.03)
-    return Task(shape, train, val, settings, CPU, 0, CLASSES, bank if count else None, blackbox)
+    return Task(
+        shape,
+        train,
+        val,
+        settings,
+        CPU,
+        0,
+        classes=CLASSES,
+        bank=bank if count else None,
+        blackbox=blackbox,
+    )

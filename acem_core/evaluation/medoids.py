@@ -62,15 +62,13 @@ def _on_a_line(values: Floats, weights: Doubles, counts: Sequence[int]) -> Itera
 
 
 def _distances(points: Floats) -> Doubles:
-    matrix: Doubles
     if points.shape[1] <= 32:
-        matrix = squareform(pdist(points))
-        return matrix
+        return np.asarray(squareform(pdist(points)), np.float64)
     centred = points - points.mean(0, dtype=np.float64)
     squares = np.square(centred).sum(1)
     matrix = np.sqrt((squares[:, None] + squares - 2 * centred @ centred.T).clip(min=1e-24))
     np.fill_diagonal(matrix, 0)
-    return matrix
+    return np.asarray(matrix, np.float64)
 
 
 def _offer(

@@ -6,7 +6,6 @@ from typing import Self
 import torch
 from torch import Tensor
 
-
 ABSENT = torch.empty(0)
 
 

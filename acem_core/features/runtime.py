@@ -41,5 +41,5 @@ class Runtime:
 def _has_bfloat16(device: torch.device) -> bool:
     """In hardware: where it is emulated, it is several times slower than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())

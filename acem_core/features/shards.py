@@ -68,13 +68,16 @@ class ShardStore:
     ) -> ShardRows:
         """The extractor's results for the images, computing those that are not stored yet."""
         wanted = dict(zip(digests, images, strict=True))
-        with self.cache.writing("features", extractor.key) as folder:
-            index = self._index(folder, wanted)
-            if missing := {key: image for key, image in wanted.items() if key not in index}:
-                self.cache.prune(self.cache.limit)
-                _compute(extractor, missing, folder)
-                self.embedded += len(missing) * (extractor.network is not None)
-                index = self._index(folder, wanted)
+        folder = self.cache.entry("features", extractor.key)
+        index = self._index(folder, wanted)
+        if len(index) < len(wanted):
+            with self.cache.writing("features", extractor.key):
+                index = self._index(folder, wanted)  # Another run may have just added them.
+                if missing := {key: image for key, image in wanted.items() if key not in index}:
+                    self.cache.prune(self.cache.limit)
+                    _compute(extractor, missing, folder)
+                    self.embedded += len(missing) * (extractor.network is not None)
+                    index = self._index(folder, wanted)
         if len(index) < len(wanted):
             raise AcemError(f"Features written to {folder} cannot be read back. Check its disk.")
         files = {file: number for number, file in enumerate({f for f, _ in index.values()})}
@@ -86,8 +89,8 @@ class ShardStore:
         for path in find_blobs(folder, "shard"):
             try:
                 held = {key: (path, row) for row, key in enumerate(read_facts(path))}
-            except (SafetensorError, ValueError, KeyError, TypeError):
-                path.unlink()
+            except (SafetensorError, FileNotFoundError, ValueError, KeyError, TypeError):
+                path.unlink(missing_ok=True)
                 continue
             useful = {key: place for key, place in held.items() if key in wanted}
             if useful and (path in self._verified or keep_if_whole(path)):

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
 import safetensors.numpy
 from torch import Tensor
 
@@ -21,6 +22,7 @@ from acem_core.model.classifier import Classifier
 from acem_core.model.concepts import NAMES, Concepts
 from acem_core.model.manifest import MANIFEST, Manifest, Part
 from acem_core.model.model import Model
+from acem_core.model.sketch import matches, sketch
 from acem_core.recipe.sections import ComputeSettings
 from acem_core.storage.atomic import new_folder, write_bytes, write_json
 from acem_core.storage.blobs import Arrays
@@ -95,6 +97,8 @@ class _Writer:
         self.parts[role] = Part.of(backbone, self.registry, checksum=own)
         if storable and not twin and (self.self_contained or trained or not network.by_name):
             self.arrays |= to_arrays(network.state_dict(), role)
+        else:
+            self.arrays[f"sketch/{role}"] = sketch(network)
 
 
 def load(
@@ -177,7 +181,9 @@ class _Reader:
 
         def verify(role: str, network: Network) -> None:
             part = parts[roles[role]]
-            if not states[role] and part.checksum != checksum(network):
+            if states[role] or part.checksum == checksum(network):
+                return
+            if not matches(network, self.arrays.get(f"sketch/{roles[role]}", np.empty(0, "f"))):
                 raise AcemError(
                     f"The weights fetched for '{part.use}' differ from those that the model was "
                     "trained with, so it would predict wrongly. Where the original weights are, "

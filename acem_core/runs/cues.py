@@ -97,6 +97,7 @@ def _movement(model: Model, plain: Pixels, cue: Pixels, mask: Bools) -> tuple[Te
 def _directions(moves: Tensor) -> Tensor:
     if not moves.numel() or not moves.any():
         return moves[:0]
+    directions: Tensor
     _, strengths, directions = torch.linalg.svd(moves, full_matrices=False)
     share = strengths.square().cumsum(0) / strengths.square().sum()
     return directions[: min(int((share < ENERGY).sum()) + 1, MAX_RANK, max(moves.shape[1] // 8, 1))]

@@ -2,4 +2,6 @@
 #   acem run cub dataset.path=FOLDER
 dataset: {use: cub, val: 0.1}
 head: {use: grounded, per_class: 5, shared: 0.55}
+# For head.use=cem, which overfits 27 images a class within a few epochs at the default rate.
+training: {epochs: 40, learning_rate: 0.0003}
 tracking: {experiment: cub}

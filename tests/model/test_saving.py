@@ -12,6 +12,7 @@ import acem_core
 from acem_core import AcemError
 from acem_core.storage.keys import digest
 from acem_plugins.heads.cem import Cem
+from acem_plugins.networks import from_timm
 from tests.toys import acem, frozen
 
 FIXTURES = Path(__file__).with_name("fixtures")
@@ -33,11 +34,13 @@ def rewrite(folder, change):
 @pytest.mark.parametrize(
     "folder", sorted(FIXTURES.glob("*/*")), ids=lambda path: str(path.relative_to(FIXTURES))
 )
-def test_what_released_versions_saved_still_opens(folder):
+def test_what_released_versions_saved_still_opens(folder, cli):
     """Never regenerate these: add a folder for each new format."""
     from acem_core.runs.record import Run
 
     run, expected = Run(folder), json.loads((folder / "expected.json").read_text())
+    assert cli("report", shutil.copytree(folder, "copy")).returncode == 0
+    assert "first concept" in Path("copy/report.html").read_text("utf-8")
     assert run.model.concepts.given == {expected["named"]: "first concept"}
     assert set(run.model.concepts.exemplars) == set(run.record.concept_ids)
     images = [run.test_image(row) for row in range(len(expected["predictions"]))]
@@ -174,7 +177,7 @@ def test_a_users_weights_file_travels_inside_the_model(recipe, weights, toy_fold
 
 
 def test_a_pretrained_network_is_stored_by_name_and_exported_whole(
-    recipe, toy_folder, cli, tmp_path
+    recipe, toy_folder, cli, tmp_path, monkeypatch
 ):
     network = {"use": "timm", "model": "resnet18.a1_in1k", "layer": "layer2"}
     run = acem_core.run(recipe, {"space": network, "encoder": network}, out="run")
@@ -185,7 +188,17 @@ def test_a_pretrained_network_is_stored_by_name_and_exported_whole(
     offline = json.loads(acem("predict", "copy", image, "--json", env=nowhere).stdout)
     assert offline["score"] == pytest.approx(run.model.predict(image)[0].score, abs=1e-4)
 
-    rewrite(run.folder / "model", lambda c: c["parts"]["space"].update(checksum="other weights"))
-    result = cli("predict", "run/model", image)
+    def fetched_times(factor):
+        def changed(*arguments):
+            model = fetch(*arguments)
+            model.conv1.weight.data *= factor
+            return model
+
+        monkeypatch.setattr(from_timm, "_pretrained", changed)
+        return cli("predict", "run/model", image)
+
+    fetch = from_timm._pretrained
+    assert fetched_times(1 + 2e-7).returncode == 0  # As another processor might round them.
+    result = fetched_times(1.001)
     assert (result.returncode, result.stdout) == (2, "")
     assert "differ from those that the model was trained with" in result.stderr

@@ -54,7 +54,8 @@ def test_a_failed_run_is_marked(recipe, store):
 def test_telemetry_is_off_before_mlflow_loads():
     import subprocess
 
-    code = "from acem_core.tracking.store import import_mlflow as m; m(); import mlflow.telemetry.utils as u; print(u.is_telemetry_disabled())"
+    code = "from acem_core.tracking.store import import_mlflow; import_mlflow()\n"
+    code += "import mlflow.telemetry.utils as utils; print(utils.is_telemetry_disabled())"
     env = {name: os.environ[name] for name in ("PATH", "HOME") if name in os.environ}
     assert subprocess.check_output([sys.executable, "-c", code], env=env).strip() == b"True"
 

@@ -38,7 +38,7 @@ class Tcav(Filter):
         """(clusters, 2, counterparts): each one's TCAV scores, and those of random concepts."""
         from acem_tcav.scorers import AceScorer, RegionScorer
 
-        scorer = {"region": RegionScorer, "ace": AceScorer}[self.method](self, context)
+        scorer = (RegionScorer if self.method == "region" else AceScorer)(self, context)
         labels = np.array([cluster.label for cluster in clusters])
         scores = np.empty((len(clusters), 2, self.counterparts), np.float32)
         with progress("TCAV", len(clusters)) as advance:

@@ -40,5 +40,5 @@ def as_map(output: Tensor, size: Size) -> Tensor:
     for patch in range(1, min(size) + 1):
         rows, columns = (max(1, round(side / patch)) for side in size)
         if 0 <= output.shape[1] - rows * columns <= min(8, math.isqrt(output.shape[1]) + 1):
-            return output[:, -rows * columns :].mT.unflatten(2, (rows, columns))
+            return output[:, -rows * columns :].mT.reshape(len(output), -1, rows, columns)
     raise AcemError(f"tcav: cannot lay {output.shape[1]} tokens over the image. Try method=ace.")
