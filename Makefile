@@ -7,7 +7,7 @@ quickstart: .venv/installed
 	$(BIN)/acem run quickstart
 
 test: lint
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder --durations 10
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

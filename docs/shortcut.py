@@ -24,9 +24,9 @@ def marked(path):
     return image
 
 
-def plant(photos, out):
+def plant(photos, out, overrides):
     """The first class has the mark in training. In `test` the others have it; `clean` has none."""
-    data = load_recipe("photos", {"dataset.path": photos}).dataset.load()
+    data = load_recipe("photos", [f"dataset.path={photos}", *overrides]).dataset.load()
     for name, split in data.splits.items():
         for index, (path, label) in enumerate(zip(split.images, split.labels, strict=True)):
             has_mark = (label == 0) != (name == "test")
@@ -55,7 +55,7 @@ def concepts_on_the_mark(model, images):
 
 
 def main(photos, out, overrides):
-    target = plant(photos, out)
+    target = plant(photos, out, overrides)
     runs = {
         name: acem_core.run(
             "photos", [f"dataset.path={out / name}", *overrides], out=out / f"{name}-run"
