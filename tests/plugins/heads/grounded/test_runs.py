@@ -39,3 +39,15 @@ def test_rare_and_blank_classes_are_recognised_by_the_saved_model(folder, weight
     model, files = acem_core.load(run.folder / "model"), sorted(folder.glob("*/*.png"))
     assert len(model.module.parts)
     assert [each.label for each in model.predict(files)] == [file.parent.name for file in files]
+
+
+def test_parts_are_found_among_cropped_superpixels(folder, weights):
+    overrides = {
+        "images.size": 32,
+        "segmenter": {"use": "slic", "n_segments": [4, 9]},
+        "space.readout": "crop",
+        "head.parts": 2,
+    }
+    run = acem_core.run(on_a_grid(folder, weights), overrides, out="run")
+    assert len(run.model.module.parts)
+    assert run.metrics["test/balanced_accuracy"] == 1
