@@ -1,8 +1,10 @@
 """The `cub` recipe and its model through each interface, against DINOv2's bare forward pass."""
 
 import os
+import sys
 from pathlib import Path
 
+import requests
 import timm
 import torch
 from PIL import Image
@@ -11,6 +13,7 @@ import acem_core
 from acem_core.runs.record import Run
 from acem_core.tracking.store import import_mlflow
 from tests.benchmarks.timing import DINO, Row, command, cub, fresh_cache, photos, timed
+from tests.servers import free_port, serving
 
 BARE = "bare forward pass"
 
@@ -30,6 +33,31 @@ def bare_forward():
     return min(alone, *(per_image(batch, dtype, 5) for batch in (4, 16))), alone
 
 
+def workbench(photo):
+    port = free_port()
+    with serving([sys.executable, "-m", "acem_core", "serve", "cold", "--port", port], port):
+
+        def post(path, **body):
+            reply = requests.post(
+                f"http://127.0.0.1:{port}/api/{path}", headers={"x-acem": "1"}, **body
+            )
+            reply.raise_for_status()
+            return reply.json()
+
+        def upload():
+            photos_seen.append(photos_seen[-1] + b"0")  # New content each time, so nothing is kept.
+            question = post("uploads", data=photos_seen[-1])
+            post("explain", json=question)
+            return question
+
+        photos_seen = [photo.read_bytes()]
+        changed = upload() | {"changes": {0: 1}}
+        return [
+            Row("Workbench, upload and explain", timed(upload, 5)),
+            Row("Workbench, switch a concept", timed(lambda: post("explain", json=changed), 9)),
+        ]
+
+
 def whole_run():
     bare, alone = bare_forward()
     files, data = photos(), f"dataset.path={cub()}"
@@ -38,6 +66,7 @@ def whole_run():
     cold, _ = command("run", "cub", data, "--out", "cold")
     warm, _ = command("run", "cub", data, "seed=1", "--out", "warm")
     embed = Run(Path("cold")).metrics["time/embed_s"] / len(files)
+    print({key: value for key, value in Run(Path("cold")).metrics.items() if "time/" in key})
     model = acem_core.load("cold")
     served = import_mlflow().pyfunc.load_model(f"runs:/{Run(Path('cold')).record.run_id}/model")
     for index, file in enumerate(files[::100][:24]):
@@ -100,6 +129,7 @@ def whole_run():
             bare * 1000,
             "time",
         ),
+        *workbench(files[7]),
         Row("`acem validate`", timed(lambda: command("validate", "quickstart"), 5)),
         Row("`acem report`", command("report", "cold")[0]),
         Row("`acem refit`", command("refit", "cold", "--drop", 0, "--out", "refitted")[0]),

@@ -46,9 +46,9 @@ def _trace(network: Network, probe: Tensor) -> tuple[list[tuple[nn.Conv2d, str]]
     def made(conv: Any, inputs: Any, output: Tensor) -> None:
         outputs[id(output)] = conv, output
 
-    def taken(norm: nn.Module, inputs: tuple[Tensor]) -> None:
+    def taken(norm: Any, inputs: tuple[Tensor]) -> None:
         if id(inputs[0]) in outputs:
-            pairs.append((outputs[id(inputs[0])][0], names[norm]))  # type: ignore[index]
+            pairs.append((outputs[id(inputs[0])][0], names[norm]))
 
     plain = {name: m for name, m in network.named_modules() if not m._forward_hooks}
     names = {m: name for name, m in plain.items() if isinstance(m, nn.BatchNorm2d)}

@@ -50,7 +50,7 @@ def _load(name: str, path: Path | None, context: NetworkContext) -> Any:
     if state is None:
         pretrained = models.get_model_weights(name).DEFAULT
         with fetching(name, pretrained.url):
-            state = pretrained.get_state_dict(progress=True, check_hash=True)
+            state = pretrained.get_state_dict(progress=True, check_hash=True, weights_only=True)
     arguments: dict[str, Any] = {}
     if name in _INCEPTIONS:
         auxiliary = any(key.startswith(_INCEPTIONS[name]) for key in state)

@@ -80,9 +80,9 @@ class TappedNetwork(Network):
 
 
 def _find(model: nn.Module, layer: str) -> nn.Module:
-    modules = {name: module for name, module in model.named_modules() if name}
+    modules: dict[str, nn.Module] = {name: module for name, module in model.named_modules() if name}
     if layer in modules and not isinstance(modules[layer], nn.ModuleList):
-        return modules[layer]  # type: ignore[no-any-return]
+        return modules[layer]
     outer = [name for name in modules if name.count(".") < 2]
     outer = outer if len(outer) <= 60 else [name for name in outer if "." not in name]
     hint = nearest(layer, set(modules) - {layer})

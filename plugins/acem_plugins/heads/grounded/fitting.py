@@ -13,7 +13,7 @@ from acem_plugins.heads.grounded.bottleneck import GroundedBottleneck
 from acem_plugins.heads.grounded.composing import compose
 from acem_plugins.heads.grounded.detectors import SphereDetectors
 from acem_plugins.heads.grounded.parts import find_parts
-from acem_plugins.heads.grounded.predictor import Predictor
+from acem_plugins.heads.grounded.predictor import NO_CONCEPT, Predictor
 from acem_plugins.heads.grounded.refitting import inherit
 from acem_plugins.heads.grounded.sampling import thin
 from acem_plugins.heads.grounded.teaching import from_bank, from_labels
@@ -65,9 +65,6 @@ def _keep_used(module: GroundedBottleneck, predictor: Predictor, kept: Tensor) -
     used = predictor.weight.any(0).nonzero()[:, 0]
     module.chosen = torch.cat([kept, used[~torch.isin(used, kept)]])
     if not len(module.chosen):
-        raise AcemError(
-            "The grounded head found no concept that tells the classes apart. Check that the "
-            "classes differ visibly, or try a larger images.size or another space."
-        )
+        raise AcemError(NO_CONCEPT)
     module.weight, module.bias = predictor.weight[:, module.chosen], predictor.bias
     module.shape = replace(module.shape, concepts=len(module.chosen))

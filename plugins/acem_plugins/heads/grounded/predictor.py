@@ -11,8 +11,14 @@ from scipy.optimize import minimize
 from torch import Tensor
 from torch.nn.functional import cross_entropy, embedding_bag
 
+from acem_core.api import AcemError
+
 T = TypeVar("T")
 
+NO_CONCEPT = (
+    "The grounded head found no concept that tells the classes apart. Check that the classes "
+    "differ visibly, or try a larger images.size or another space."
+)
 ACCURACY_SLACK = 0.002
 LOSS_SLACK = 0.02
 """A simpler model is taken if it is this close to the best in accuracy, and in relative loss."""
@@ -59,6 +65,8 @@ class Predictor:
 
 def fit_predictor(evidence: Evidence, priority: Tensor, per_class: int) -> Predictor:
     """Each class weighs the `per_class` concepts of highest (C, K) priority, if that is above 0."""
+    if not priority.numel():
+        raise AcemError(NO_CONCEPT)
     ranked = priority.sort(dim=1, descending=True, stable=True)
     support, allowed = ranked.indices[:, :per_class], ranked.values[:, :per_class] > 0
     train, classes = slice(evidence.fitted), len(priority)
