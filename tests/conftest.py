@@ -114,3 +114,8 @@ def googlenet(tmp_path_factory):
     """torchvision's model with seeded weights, and the file that holds them."""
     path = tmp_path_factory.mktemp("weights") / "googlenet.pth"
     return toys.write_googlenet(path), path
+
+
+def pytest_collection_modifyitems(items):
+    """Installing takes as long as all the rest, so one worker starts on it at once."""
+    items.sort(key=lambda item: item.path.parent.name != "packaging")

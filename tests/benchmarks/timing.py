@@ -37,6 +37,8 @@ class Row:
 def duration(seconds):
     if seconds is None:
         return ""
+    if seconds >= 100:
+        return f"{seconds:,.0f} s"
     return f"{seconds * 1000:.3g} ms" if seconds < 1 else f"{seconds:.3g} s"
 
 

@@ -63,6 +63,7 @@ def test_every_built_in_runs_and_its_model_predicts_the_same(kind, name, recipe,
         changes = {"head.use": "cem", "training.epochs": 2}
     if kind == "filter":
         changes = {"clusterer.k": 4, "concepts.count": "auto", "segmenter.use": "grid"}
+        changes["head.use"] = "cem"
     chosen = {"use": name, **options}
     run = acem_core.run(
         recipe, changes | ({"filters": [chosen]} if kind == "filter" else {kind: chosen})

@@ -50,6 +50,11 @@ class Grounded(Head):
         return GroundedBottleneck(shape)
 
     def fit(self, task: Task) -> Bottleneck:
+        from threadpoolctl import threadpool_limits
+
         from acem_plugins.heads.grounded.fitting import fit
 
-        return fit(self, task)
+        # SciPy's optimiser and torch take turns, and each one's idle threads would spin on the
+        # cores that the other needs.
+        with threadpool_limits(1, "blas"):
+            return fit(self, task)
