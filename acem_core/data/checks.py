@@ -48,7 +48,7 @@ def check(data: Data, skip_damaged: bool) -> CheckedData:
         )
         data = replace(data, train=train, val=val, test=test)
         found = {name: [f for f in findings if not f.problem] for name, findings in found.items()}
-    notes += _check_classes(data) + _copies(data, found)
+    notes += _check_classes(data) + _tiny_classes(data) + _copies(data, found)
     digests = {name: [finding.content for finding in found[name]] for name in found}
     return CheckedData(replace(data, notes=tuple(notes)), digests)
 
@@ -77,6 +77,17 @@ def _check_classes(data: Data) -> list[str]:
             )
     if missing := absent("test"):
         return [f"No test image has the class {missing}, so the test figures say nothing of it."]
+    return []
+
+
+def _tiny_classes(data: Data) -> list[str]:
+    """A mistyped label looks like this."""
+    sizes = np.bincount(np.concatenate([split.labels for split in data.splits.values()]))
+    if tiny := [repr(data.classes[index]) for index in np.flatnonzero(sizes < 3)]:
+        return [
+            f"Fewer than three images have the class {', '.join(tiny[:20])}. If that is a "
+            "misspelling of another class, correct it; otherwise add images."
+        ]
     return []
 
 

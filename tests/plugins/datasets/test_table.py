@@ -3,6 +3,7 @@ import pytest
 
 import acem_core
 from acem_core import AcemError
+from acem_core.data.checks import check
 from acem_plugins.datasets.table import Table
 from tests.toys import CLASSES, write_toys
 
@@ -67,6 +68,11 @@ def test_labels_stay_text_and_groups_stay_together(rows, tmp_path):
 )
 def test_as_spreadsheets_save_it(rows, saved):
     assert facts(load(saved(rows))) == facts(load(text(rows)))
+
+
+def test_a_mistyped_label_is_pointed_out(rows):
+    notes = check(load(text(rows).replace("Rosé", "Rosé.", 1)), False).data.notes
+    assert any("the class 'Rosé.'. If that is a misspelling" in note for note in notes)
 
 
 def test_a_split_column(rows):
