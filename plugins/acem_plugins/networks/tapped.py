@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from acem_core.api import AcemError, Activations, Network, Size, nearest
+from acem_plugins.networks.cpu_layers import swap_layers
 from acem_plugins.networks.folding import fold_batch_norm
 
 _tapped: ContextVar[Tensor] = ContextVar("tapped")
@@ -77,6 +78,7 @@ class TappedNetwork(Network):
 
     def speed_up(self, size: Size) -> None:
         fold_batch_norm(self, size)
+        swap_layers(self)
 
 
 def _find(model: nn.Module, layer: str) -> nn.Module:

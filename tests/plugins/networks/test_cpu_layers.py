@@ -1,0 +1,57 @@
+import copy
+
+import pytest
+import torch
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+from torch import nn
+
+from acem_plugins.networks.cpu_layers import SeparableMaxPool, WinogradConv, swap_layers
+
+SIDES = st.tuples(st.integers(1, 40), st.integers(1, 40))
+QUICK = settings(max_examples=60, derandomize=True, deadline=None)
+
+
+def swapped(layer):
+    layer = copy.deepcopy(layer)
+    swap_layers(layer)
+    return layer
+
+
+@QUICK
+@given(SIDES, st.booleans(), st.sampled_from([torch.channels_last, torch.contiguous_format]))
+def test_winograd_gives_the_plain_convolution(sides, bias, layout):
+    torch.manual_seed(0)
+    plain = nn.Conv2d(32, 40, 3, padding=1, bias=bias)
+    maps, quick = torch.randn(33, 32, *sides).contiguous(memory_format=layout), swapped(plain)
+    with torch.no_grad():
+        torch.testing.assert_close(quick(maps), plain(maps), rtol=0, atol=1e-4)
+    assert "kernels" in vars(quick) or min(sides) < 17
+
+
+@QUICK
+@given(SIDES, st.integers(1, 5), st.integers(1, 3), st.integers(0, 2), st.booleans())
+def test_separable_maxima_are_those_of_the_plain_pool(sides, size, stride, padding, ceil):
+    assume(2 * padding <= size <= min(sides) + 2 * padding)
+    torch.manual_seed(0)
+    plain, maps = nn.MaxPool2d(size, stride, padding, ceil_mode=ceil), torch.randn(2, 3, *sides)
+    before, quick = maps.clone(), swapped(plain)
+    assert isinstance(quick, SeparableMaxPool)
+    with torch.no_grad():
+        assert torch.equal(quick(maps), plain(before))
+    assert torch.equal(maps, before)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [{"stride": 2}, {"dilation": 2}, {"groups": 2}, {"padding": 0}, {"padding_mode": "reflect"}],
+)
+def test_other_convolutions_stay_as_they_are(form):
+    assert not isinstance(swapped(nn.Conv2d(32, 32, 3, **{"padding": 1} | form)), WinogradConv)
+
+
+def test_gradients_still_flow():
+    plain = nn.Sequential(nn.Conv2d(32, 32, 3, padding=1), nn.MaxPool2d(2))
+    maps = torch.randn(2, 32, 16, 16, requires_grad=True)
+    gradients = [torch.autograd.grad(each(maps).sum(), maps) for each in (plain, swapped(plain))]
+    torch.testing.assert_close(*gradients)
