@@ -1,5 +1,8 @@
 """From the clusters of all classes to one bank of concepts."""
 
+from collections.abc import Iterator
+from itertools import groupby
+
 import numpy as np
 from sklearn.metrics import silhouette_score
 from threadpoolctl import threadpool_limits
@@ -18,9 +21,7 @@ MOST_CLEAR_GROUPS = 40
 def aggregate(
     clusters: list[Cluster], segments: FeatureTable, settings: ConceptSettings, seed: int
 ) -> ConceptBank:
-    centres, radii = zip(
-        *(_sphere(c, segments, settings.radius_quantile) for c in clusters), strict=True
-    )
+    centres, radii = zip(*_spheres(clusters, segments, settings.radius_quantile), strict=True)
     classes = np.array([cluster.label for cluster in clusters])
     with threadpool_limits(1):
         numbers = _merge(np.stack(centres), len(set(classes)), settings, seed)
@@ -32,12 +33,18 @@ def aggregate(
     )
 
 
-def _sphere(cluster: Cluster, segments: FeatureTable, quantile: float) -> tuple[Floats, float]:
+def _spheres(
+    clusters: list[Cluster], segments: FeatureTable, quantile: float
+) -> Iterator[tuple[Floats, float]]:
     """The centroid of the members that the filters kept, and how far they reach from it."""
-    rows, position = np.unique(cluster.members[:, 0], return_inverse=True)
-    points = segments.take(rows).segments.numpy()[position, cluster.members[:, 1]]
-    centre = points.mean(0)
-    return centre, float(np.quantile(np.linalg.norm(points - centre, axis=1), quantile))
+    for _, group in groupby(clusters, lambda cluster: cluster.label):
+        members = [cluster.members for cluster in group]
+        rows = np.unique(np.concatenate(members)[:, 0])
+        features = segments.take(rows).segments.numpy()
+        for images, places in (each.T for each in members):
+            points = features[np.searchsorted(rows, images), places]
+            centre = points.mean(0)
+            yield centre, float(np.quantile(np.linalg.norm(points - centre, axis=1), quantile))
 
 
 def _merge(centres: Floats, classes: int, settings: ConceptSettings, seed: int) -> Ints:

@@ -19,8 +19,13 @@ class KMeans(Clusterer):
     def cluster(self, points: Floats, seed: int, count: int | None = None) -> Ints:
         from sklearn import cluster, exceptions
 
+        def starts(centred: Floats, count: int, random_state: np.random.RandomState) -> Floats:
+            # Given float32, scikit-learn's k-means++ converts all points again for each centre.
+            _, rows = cluster.kmeans_plusplus(np.float64(centred), count, random_state=random_state)
+            return np.asarray(centred[rows])
+
         method = cluster.KMeans(
-            min(count or self.k, len(points)), n_init=self.restarts, random_state=seed
+            min(count or self.k, len(points)), init=starts, n_init=self.restarts, random_state=seed
         )
         with warnings.catch_warnings():
             # Equal points, as from blank images, just give fewer clusters.
