@@ -28,8 +28,11 @@ def cem():
     task = Task(Shape(50, 112, 384), examples, examples, settings, runtime, 0)
     training = Training(task, Cem().build(task.shape), settings, "benchmark")
     ours = timed(lambda: training.step(np.arange(128)), 200)
-    theirs = run_peer("concepts", 128, 384, 112, 50)
-    return [Row("CEM training step, 112 concepts", ours, "pytorch-concepts", theirs, "3x faster")]
+    model, layers = run_peer("concepts", 128, 384, 112, 50)
+    return [
+        Row("CEM training step, 112 concepts", ours, "pytorch-concepts' CEM", model, "3x faster"),
+        Row("The same", ours, "a CEM built from its layers", layers, "3x faster"),
+    ]
 
 
 def cas():

@@ -1,4 +1,4 @@
-"""Seconds for a training step of pytorch-concepts' CEM, built from its low-level layers."""
+"""Seconds for a training step of pytorch-concepts' CEM: ready-made, and built from its layers."""
 
 import json
 import sys
@@ -10,24 +10,48 @@ from torch_concepts import Annotations
 from torch_concepts import nn as layers
 
 batch, width, concepts, classes = map(int, sys.argv[1:])
-names = Annotations(labels=[f"c{index}" for index in range(concepts)], cardinalities=[1] * concepts)
-embed = layers.LinearEmbeddingEncoder(in_features=width, out_features=16, n_embeddings=concepts)
-score = layers.LinearEmbeddingToConcept(in_embeddings=16, out_concepts=1)
-predict = layers.MixConceptEmbeddingToConcept(
-    in_concepts=names, in_embeddings=16, out_concepts=classes
-)
-optimiser = torch.optim.AdamW(torch.nn.ModuleList([embed, score, predict]).parameters())
+names = [f"c{index}" for index in range(concepts)]
 images, labels = torch.randn(batch, width), torch.randint(classes, (batch,))
 truth = (torch.rand(batch, concepts) < 0.2).float()
-times = []
-for _ in range(200):
-    start = time.perf_counter()
-    embeddings = embed(images)
-    logits = score(embeddings).reshape(batch, concepts)
-    scores = predict(concepts=logits.sigmoid(), embeddings=embeddings)
-    loss = cross_entropy(scores, labels) + binary_cross_entropy_with_logits(logits, truth)
-    optimiser.zero_grad()
-    loss.backward()
-    optimiser.step()
-    times.append(time.perf_counter() - start)
-print(json.dumps(sorted(times)[len(times) // 2]))
+
+
+def ready_made():
+    annotations = Annotations(labels=[*names, "class"], cardinalities=[1] * concepts + [classes])
+    model = layers.ConceptEmbeddingModel(width, annotations, ["class"], embedding_size=16)
+
+    def forward():
+        logits = model(query=[*names, "class"], input=images).logits.tensor
+        return logits.split([concepts, classes], dim=1)
+
+    return model, forward
+
+
+def from_layers():
+    embed = layers.LinearEmbeddingEncoder(in_features=width, out_features=16, n_embeddings=concepts)
+    score = layers.LinearEmbeddingToConcept(in_embeddings=16, out_concepts=1)
+    predict = layers.MixConceptEmbeddingToConcept(
+        Annotations(labels=names, cardinalities=[1] * concepts), 16, classes
+    )
+
+    def forward():
+        embeddings = embed(images)
+        logits = score(embeddings).reshape(batch, concepts)
+        return logits, predict(concepts=logits.sigmoid(), embeddings=embeddings)
+
+    return torch.nn.ModuleList([embed, score, predict]), forward
+
+
+def step_time(model, forward):
+    optimiser, times = torch.optim.AdamW(model.parameters()), []
+    for _ in range(200):
+        start = time.perf_counter()
+        logits, scores = forward()
+        loss = cross_entropy(scores, labels) + binary_cross_entropy_with_logits(logits, truth)
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        times.append(time.perf_counter() - start)
+    return sorted(times)[len(times) // 2]
+
+
+print(json.dumps([step_time(*build()) for build in (ready_made, from_layers)]))

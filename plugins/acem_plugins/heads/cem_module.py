@@ -24,9 +24,12 @@ class CemModule(Bottleneck):
 
     def detect(self, features: Features) -> Detection:
         """The state is (B, K, 2m): each concept's embedding when present, then when absent."""
-        pairs = leaky_relu(self.embed(self.standardise(features.image)), inplace=True)
-        pairs = pairs.unflatten(1, (self.shape.concepts, -1))
-        return Detection(self.score(pairs)[..., 0], pairs)
+        # Images lie along the last axis in memory, where every later step runs fastest.
+        images = self.standardise(features.image).T
+        pairs = leaky_relu(_by_columns(self.embed, images), inplace=True)
+        pairs = pairs.unflatten(0, (self.shape.concepts, -1))
+        logits = self.score.weight.expand(len(pairs), -1, -1).bmm(pairs)[:, 0] + self.score.bias
+        return Detection(logits.T, pairs.permute(2, 0, 1))
 
     def classify(self, detection: Detection, interventions: Tensor | None = None) -> Tensor:
         scores: Tensor = self.predictor(self._mix(detection, interventions).flatten(1))
@@ -52,5 +55,10 @@ class CemModule(Bottleneck):
         return replace(detection, state=torch.cat([others[:count], state[count:]]))
 
     def _mix(self, detection: Detection, interventions: Tensor | None) -> Tensor:
-        present, absent = detection.state.chunk(2, dim=2)
-        return torch.lerp(absent, present, detection.values(interventions)[..., None].to(absent))
+        present, absent = detection.state.permute(1, 2, 0).chunk(2, dim=1)
+        values = detection.values(interventions).T.contiguous()[:, None].to(absent)
+        return torch.lerp(absent, present, values).permute(2, 0, 1)
+
+
+def _by_columns(layer: nn.Linear, columns: Tensor) -> Tensor:
+    return torch.addmm(layer.bias[:, None], layer.weight, columns)
