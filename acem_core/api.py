@@ -29,7 +29,7 @@ from acem_core.recipe.model import load_recipe
 if TYPE_CHECKING:
     from acem_core.concepts.bank import ConceptBank
     from acem_core.concepts.filtering import FilterContext
-    from acem_core.data.folders import find_labelled, unify
+    from acem_core.data.folders import find_labelled, readable, unify
     from acem_core.data.splitting import make_splits, split_name
     from acem_core.features.batch import Features
     from acem_core.features.network import Activations, Network, NetworkContext
@@ -42,7 +42,7 @@ if TYPE_CHECKING:
 _HEAVY = {
     "concepts.bank": ("ConceptBank",),
     "concepts.filtering": ("FilterContext",),
-    "data.folders": ("find_labelled", "unify"),
+    "data.folders": ("find_labelled", "readable", "unify"),
     "data.splitting": ("make_splits", "split_name"),
     "features.batch": ("Features",),
     "features.network": ("Activations", "Network", "NetworkContext"),
@@ -59,7 +59,7 @@ __all__ = [
     "Encoder", "Examples", "FeatureTable", "Features", "Filter", "FilterContext", "Floats", "Head",
     "ImageSource", "Ints", "Network", "NetworkContext", "Pixels", "Segmenter", "Shape", "Size",
     "Space", "Split", "Targets", "Task", "find_labelled", "hookimpl", "load_recipe", "make_splits",
-    "nearest", "pool", "progress", "split_name", "unify",
+    "nearest", "pool", "progress", "readable", "split_name", "unify",
 ]  # fmt: skip
 
 

@@ -24,6 +24,14 @@ if TYPE_CHECKING:
 
 
 @dataclass
+class _BuiltSpace:
+    """Filled in when first needed, and shared by all copies of a `Backbones`."""
+
+    extractor: Extractor | None = None
+    needs_blackbox: bool = False
+
+
+@dataclass
 class Backbones:
     size: Size
     encoder: Encoder | None
@@ -35,7 +43,7 @@ class Backbones:
     """Saved or trained weights, for "encoder" and "space"."""
     verify: Callable[[str, Network], None] = lambda role, network: None
     """Called on each network as it is built."""
-    _spaces: list[tuple[Extractor, bool]] = field(default_factory=list)
+    _built: _BuiltSpace = field(default_factory=_BuiltSpace)
 
     @cached_property
     def shared(self) -> bool:
@@ -71,23 +79,22 @@ class Backbones:
     @property
     def segments(self) -> Extractor:
         """Yields segment features."""
-        if not self._spaces:
+        built = self._built
+        if built.extractor is None:
             assert self.space is not None
-            asked = []
 
             def lend() -> BlackBox:
-                asked.append(True)
+                built.needs_blackbox = True
                 return self.blackbox()
 
             network = self._build("space", self.space, self.patch_size or self.size, lend)
             prepare, identity = Preparer(self.size, self.segmenter), _identity(self.space)
-            extractor = Extractor(prepare, self.runtime, network, identity, self.patch_size)
-            self._spaces.append((extractor, bool(asked)))
-        return self._spaces[0][0]
+            built.extractor = Extractor(prepare, self.runtime, network, identity, self.patch_size)
+        return built.extractor
 
     @property
     def space_needs_blackbox(self) -> bool:
-        return self.segments is not None and self._spaces[0][1]
+        return self.segments is not None and self._built.needs_blackbox
 
     @cached_property
     def pixels(self) -> Extractor:

@@ -13,7 +13,7 @@ from acem_core.model.model import Model
 from acem_core.pictures.thumbnails import thumbnail
 from acem_core.runs.record import EXPLAINED, Case, Cases
 from acem_core.runs.workspace import Workspace
-from acem_core.storage.atomic import write_bytes, write_json
+from acem_core.storage.atomic import write_bytes
 
 EXAMPLES, MISTAKES, DISAGREEMENTS = 6, 12, 12
 PHOTO = 400
@@ -45,7 +45,7 @@ def write_cases(folder: Path, work: Workspace, model: Model, scores: Scores) -> 
         for name, (chosen, rival) in groups.items()
     }
     about = (inspect.getdoc(type(work.recipe.blackbox)) or "").partition("\n")[0]
-    write_json(folder / EXPLAINED, Cases(blackbox=about, **explained).model_dump())
+    write_bytes(folder / EXPLAINED, Cases(blackbox=about, **explained).model_dump_json().encode())
 
 
 def _varied(rows: Ints, kinds: Ints, most: int) -> Ints:

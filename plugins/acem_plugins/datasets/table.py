@@ -1,7 +1,6 @@
 """Images listed in a CSV file."""
 
 import os
-import unicodedata
 from collections import defaultdict
 from functools import lru_cache
 from pathlib import Path
@@ -119,7 +118,9 @@ def _listing(folder: Path) -> dict[str, list[str]]:
 
 
 def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", os.fsencode(name).decode(errors="replace")).casefold()
+    from acem_core.api import readable
+
+    return readable(name).casefold()
 
 
 def _check_groups(groups: list[str] | None, stated: list[str] | None) -> None:
