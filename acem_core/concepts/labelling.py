@@ -16,7 +16,7 @@ def label(bank: ConceptBank, segments: FeatureTable, own_classes: Ints | None = 
     Those labels contain the class, so they are for training and never for a test image.
     """
     labels = np.zeros((len(segments), len(bank)), bool)
-    size = int(np.clip(2**15 // len(bank.centres), 4, 256))
+    size = int(np.clip(2**12 // len(bank.centres), 4, 256))
     with progress("Labelling", len(segments)) as advance:
         for rows, features in segments.batches(size=size):
             own = None if own_classes is None else torch.from_numpy(own_classes[rows])

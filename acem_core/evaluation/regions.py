@@ -31,7 +31,7 @@ class Sighting:
 
 
 def sightings(model: Model, table: FeatureTable, rows: Ints | None = None) -> Iterator[Sighting]:
-    for batch, features in table.batches(rows, size=32, masks=True):
+    for batch, features in table.batches(rows, masks=True):
         detection = model.detect(features)
         regions = model.locate(features, detection)
         if regions is None:

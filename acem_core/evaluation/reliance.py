@@ -1,5 +1,6 @@
 """How the class responds when concept values are changed."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,8 @@ from acem_core.evaluation.observation import detections
 from acem_core.features.table import FeatureTable
 from acem_core.heads.bottleneck import Bottleneck
 
+LEAST_SHUFFLED = 1000
+"""Few test images are shuffled several times, to judge about this many: once would be noise."""
 CURVE_POINTS = 13
 CURVE_IMAGES = 5000
 
@@ -19,15 +22,21 @@ def reliance(
     module: Bottleneck, table: FeatureTable, labels: Ints, probabilities: Floats, seed: int
 ) -> dict[str, float]:
     order = np.random.default_rng(seed).permutation(len(labels))
-    donor = np.empty_like(order)
-    donor[order] = np.roll(order, 1)  # One cycle, so that no image keeps its own values.
-    correct = {"trust/shuffled_accuracy": 0, "trust/hard_accuracy": 0}
+    places = np.argsort(order)
+    # Shifts round one cycle, so that no image keeps its own values.
+    shifts = range(1, max(2, min(len(labels), 1 + math.ceil(LEAST_SHUFFLED / len(labels)))))
+    shuffled = hard = 0.0
     for rows, detection in detections(module, table):
-        changes = (probabilities[donor[rows]], probabilities[rows] > 0.5)
-        for key, values in zip(correct, changes, strict=True):
+        changes = [probabilities[order[places[rows] - shift]] for shift in shifts]
+        hits = []
+        for values in (probabilities[rows] > 0.5, *changes):
             scores = module.classify(detection, torch.from_numpy(values).float())
-            correct[key] += int((scores.argmax(1).numpy() == labels[rows]).sum())
-    return {key: count / len(labels) for key, count in correct.items()}
+            hits.append(int((scores.argmax(1).numpy() == labels[rows]).sum()))
+        hard, shuffled = hard + hits[0], shuffled + sum(hits[1:]) / len(shifts)
+    return {
+        "trust/shuffled_accuracy": shuffled / len(labels),
+        "trust/hard_accuracy": hard / len(labels),
+    }
 
 
 @dataclass(frozen=True)

@@ -37,11 +37,13 @@ class Projection:
         return cls(space, (total / count).float(), deviation.float())
 
     def __call__(self, segments: Tensor, positions: Tensor) -> Tensor:
+        """It may overwrite `segments`: copies of them would cost more than the arithmetic."""
         spread = self.deviation.norm()
         if self.space.normalise:
             # The floor keeps units that almost never fire from being blown up into noise.
             scale = self.deviation.clamp(min=0.1 * float(self.deviation.mean()) + 1e-12)
-            segments, spread = normalize((segments - self.mean) / scale, dim=-1), torch.ones(())
+            normalize(segments.sub_(self.mean).div_(scale), dim=-1, out=segments)
+            spread = torch.ones(())
         if self.space.position:
             segments = torch.cat([segments, (positions - 0.5) * self.space.position * spread], -1)
         return segments

@@ -14,6 +14,9 @@ from acem_core.arrays import Ints
 from acem_core.features.batch import Features
 from acem_core.storage.blobs import Arrays
 
+BATCH_IMAGES, BATCH_VALUES = 64, 2**21
+"""Larger batches leave the processor's cache, and are given fresh pages of memory each time."""
+
 
 class Rows(Protocol):
     """An extractor's arrays, wherever they are kept."""
@@ -66,12 +69,20 @@ class FeatureTable:
         return self.erasure(Features(**found)) if self.erasure else Features(**found)
 
     def batches(
-        self, rows: Ints | None = None, size: int = 64, masks: bool = False
+        self, rows: Ints | None = None, size: int | None = None, masks: bool = False
     ) -> Iterator[tuple[Ints, Features]]:
-        """The rows of each batch, and their features."""
+        """The rows of each batch, and their features. By default a batch is a few megabytes."""
         rows = np.arange(len(self)) if rows is None else rows
+        size = size or self._batch_size
         for start in range(0, len(rows), size):
             yield rows[start : start + size], self.take(rows[start : start + size], masks)
+
+    @cached_property
+    def _batch_size(self) -> int:
+        if not self.segment_rows:
+            return BATCH_IMAGES
+        first = self.segment_rows.take("segments", np.arange(1))
+        return int(np.clip(BATCH_VALUES // first.size, 1, BATCH_IMAGES))
 
     @cached_property
     def _image_names(self) -> dict[str, str]:

@@ -88,7 +88,7 @@ def _detected(work: Workspace, model: Model) -> Iterator[Showing]:
             wanted[row].append(concept)
     masks: dict[tuple[int, int], Bools] = {}
     if "segments" in model.classifier.head.reads:
-        for batch, shown in table.batches(np.array(sorted(wanted), np.int64), 32, masks=True):
+        for batch, shown in table.batches(np.array(sorted(wanted), np.int64), masks=True):
             regions = model.locate(shown, model.detect(shown))
             for index, row in enumerate(batch.tolist() if regions is not None else []):
                 assert regions is not None

@@ -69,7 +69,7 @@ class Appearance:
 
 
 def see(examples: Examples, rows: Ints, gate: Tensor) -> Seen:
-    found = [locate(features, gate) for _, features in examples.features.batches(rows, 16)]
+    found = [locate(features, gate) for _, features in examples.features.batches(rows)]
     return Seen(
         torch.cat([each.vectors for each in found]),
         torch.cat([each.presence for each in found]),

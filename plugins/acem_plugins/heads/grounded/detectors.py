@@ -110,16 +110,26 @@ class Located:
 def locate(features: Features, gate: Tensor) -> Located:
     responses = respond(features, gate)
     # Networks smear an object over its surroundings, so prefer segments whose neighbours are
-    # object too. A segment's neighbourhood is as wide as the segment.
-    offsets = features.positions[:, :, None] - features.positions[:, None]
-    spread = 2 * features.areas.clamp(min=1e-6)[..., None]
-    distances = (offsets[..., 0].square() + offsets[..., 1].square()) / spread
-    neighbours = (-distances.clamp(max=30)).exp() * features.valid[:, None]
-    inner = (neighbours @ responses.sum(1)[..., None])[..., 0] / neighbours.sum(2).clamp(min=1e-6)
+    # object too.
+    neighbours = _neighbours(features.positions, features.areas)
+    inner = (responses.sum(1)[:, None] @ neighbours.mT)[:, 0]
     weights = responses * inner[:, None] ** INWARD
     regions = strongest(weights)
     weights = weights * regions / weights.amax(2, keepdim=True).clamp(min=1e-30)
     return Located(responses.amax(2), normalize(weights @ features.segments, dim=2), regions)
+
+
+def _neighbours(positions: Tensor, areas: Tensor) -> Tensor:
+    """(B, S, S) weights over each segment's neighbourhood, which is as wide as the segment.
+    (S, S) if all images are cut alike, as by a grid."""
+    if (positions == positions[0]).all() and (areas == areas[0]).all():
+        positions, areas = positions[0], areas[0]
+    across, down = (
+        (each[..., None] - each[..., None, :]).square_() for each in positions.unbind(-1)
+    )
+    distances = across.add_(down).div_(2 * areas.clamp(min=1e-6)[..., None])
+    weights = distances.clamp_(max=30).neg_().exp_().mul_(areas[..., None, :] > 0)
+    return weights.div_(weights.sum(-1, keepdim=True).clamp(min=1e-6))
 
 
 class PartDetectors(Fitted):

@@ -37,7 +37,7 @@ def gather_evidence(task: Task, detectors: SegmentDetectors | SphereDetectors) -
     for examples, rows in zip((task.train, task.val), evidence_rows(task), strict=True):
         labels.append(torch.from_numpy(examples.labels[rows]))
         if len(detectors):
-            values += [detectors(f).probabilities for _, f in examples.features.batches(rows, 32)]
+            values += [detectors(f).probabilities for _, f in examples.features.batches(rows)]
         else:
             values.append(torch.empty(len(rows), 0))
     sizes = torch.from_numpy(np.bincount(task.train.labels, minlength=task.shape.classes))
