@@ -35,6 +35,7 @@ def explain(
     print(f"Predicted: {account.label} ({percent(account.probability)})")
     for reason in account.deciding:
         print(f"  {reason.mark:1} {reason.amount:+z5.1f}  {names[reason.id]}: {reason.status}")
+    print(account.total)
     print(f"Runner-up: {account.rival} ({percent(account.rival_probability)})")
     print(*account.caveats, f"The picture is in {out}.", sep="\n")
 

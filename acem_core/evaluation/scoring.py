@@ -91,6 +91,7 @@ def _usage(model: Model, present: Bools, labels: Ints) -> dict[str, float]:
         "concepts/shared": float(np.mean(typical >= 2)),
     }
     if (weights := model.module.weights()) is not None:
+        metrics["concepts/count"] = int(weights.any(0).sum())
         metrics["concepts/per_class"] = float((weights != 0).sum(1).float().mean())
     return metrics
 

@@ -11,7 +11,7 @@ _LEVELS = ((0.6, "found"), (0.4, "unsure"), (FAINT, "faint"))
 def status(value: float, was_set: bool) -> str:
     if was_set:
         return "set to " + {0.0: "absent", 1.0: "present"}.get(value, percent(value))
-    word = next((word for least, word in _LEVELS if value >= least), "not found")
+    word = next((word for least, word in _LEVELS if round(value, 2) >= least), "not found")
     return f"{word} ({percent(value)})"
 
 

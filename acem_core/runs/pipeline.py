@@ -11,6 +11,7 @@ from acem_core.model.classifier import Classifier
 from acem_core.model.concepts import Concepts
 from acem_core.model.model import Model
 from acem_core.pictures.exemplars import concept_pictures
+from acem_core.runs import remarks
 from acem_core.runs.fitting import fit
 from acem_core.runs.record import Refit
 from acem_core.runs.supervision import Supervision, supervise
@@ -60,6 +61,7 @@ def evaluate(work: Workspace, model: Model) -> Outcome:
         scores = score(work, model, annotated)
         if source == "discovered":
             scores.metrics |= cluster_metrics(work)
+            work.notes += remarks.on_discovery(model, work.recipe.concepts.count)
     with work.clock("pictures"):
         model.concepts.exemplars = model.concepts.exemplars or concept_pictures(work, model)
     model.concepts.seen_in = tuple((scores.test.probabilities > 0.5).sum(0).tolist())

@@ -15,6 +15,7 @@ from acem_core.model.concepts import Concepts
 from acem_core.model.model import Model
 from acem_core.model.saving import load
 from acem_core.recipe.model import load_recipe
+from acem_core.runs import remarks
 from acem_core.runs.cues import erase_cues
 from acem_core.runs.fitting import Continuation, fit
 from acem_core.runs.pipeline import Outcome, evaluate
@@ -51,6 +52,7 @@ def refit(
                 "concepts cannot be carried over. Restore them, or start a new run."
             )
         refitted = replace(_retrain(work, model, dropped, rejected), name=name)
+        work.notes += remarks.on_refit(model, refitted)
         link = Refit(parent=str(parent.folder), parent_run_id=record.run_id, dropped=rejected)
         return replace(evaluate(work, refitted), refit=link)
 

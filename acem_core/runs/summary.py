@@ -2,6 +2,10 @@
 
 from collections.abc import Mapping
 
+FEW_IMAGES = 100
+ROUNDING_COST = 0.1
+WIDE_REGION = 0.5
+
 
 def summarise(metrics: Mapping[str, float]) -> list[str]:
     accuracy, baseline = metrics["test/accuracy"], metrics["blackbox/accuracy"]
@@ -9,6 +13,9 @@ def summarise(metrics: Mapping[str, float]) -> list[str]:
         f"The model gets {accuracy:.1%} of {metrics['data/test']:,.0f} test images right. "
         f"The black box, without concepts, gets {baseline:.1%}."
     ]
+    if metrics["data/test"] < FEW_IMAGES:
+        step = 1 / metrics["data/test"]
+        sentences.append(f"With so few images these figures are rough: each counts {step:.0%}.")
     if accuracy - metrics["test/balanced_accuracy"] > 0.05:
         sentences.append(
             "It does worse on the rare classes: with each class counted equally, it gets "
@@ -16,12 +23,20 @@ def summarise(metrics: Mapping[str, float]) -> list[str]:
         )
     if "concepts/count" not in metrics:
         return [*sentences, "This model has no concepts, so it explains nothing."]
+    count = metrics["concepts/count"]
     sentences += [
-        f"It has {metrics['concepts/count']:.0f} concepts, and sees "
-        f"{metrics['concepts/per_decision']:.1f} of them in an average image.",
+        f"It uses {count:.0f} concept{'s' * (count != 1)}, and sees "
+        f"{metrics['concepts/per_decision']:.1f} in an average image.",
         _reliance(metrics),
         f"With each concept rounded to yes or no, it gets {metrics['trust/hard_accuracy']:.1%}.",
     ]
+    if accuracy - metrics["trust/hard_accuracy"] > ROUNDING_COST:
+        sentences.append("So it leans on shades of its concepts that a person cannot check.")
+    if metrics.get("concepts/area", 0) > WIDE_REGION:
+        sentences.append(
+            f"A concept's region covers {metrics['concepts/area']:.0%} of the image, so it says "
+            "little about where to look."
+        )
     if "trust/deletion_drop" in metrics:
         sentences.append(
             "Blanking a concept's region lowers its probability by "

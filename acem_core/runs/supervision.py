@@ -62,6 +62,9 @@ def _annotated(work: Workspace) -> Supervision:
 
 def _random(work: Workspace) -> Supervision:
     """Coin flips: as many as the recipe asks for, or else as discovery finds."""
+    work.notes.append(
+        "This run is a control: its concepts were taught by coin flips, and mean nothing."
+    )
     count = work.recipe.concepts.count
     count = len(work.discovery.bank) if count == "auto" else count
     generator = np.random.default_rng(work.recipe.seed)
@@ -71,12 +74,6 @@ def _random(work: Workspace) -> Supervision:
 
 def _discovered(work: Workspace) -> Supervision:
     bank = work.discovery.bank
-    if barren := sorted(set(range(len(work.data.classes))) - set(bank.classes.tolist())):
-        names = ", ".join(f"'{work.data.classes[index]}'" for index in barren[:20])
-        work.notes.append(
-            f"Classes that yielded no concept of their own ({len(barren)}): {names}. They are told "
-            "apart by the other classes' concepts. More images, or looser filters, would help."
-        )
     if not work.recipe.head.needs_labelling:
         blank = (np.zeros((len(s), len(bank)), bool) for s in (work.data.train, work.data.val))
         return Supervision(next(blank), next(blank), bank, key=work.discovery_key)

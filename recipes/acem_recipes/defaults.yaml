@@ -1,5 +1,5 @@
 # What every recipe starts from. A recipe needs only `dataset`.
-segmenter: {use: grid, cells: [16]}
+segmenter: {use: grid}
 space: {use: timm, normalise: true}
 clusterer: {use: kmeans}
 filters: [{use: outliers, min_members: 4, min_images: 0.25}]

@@ -42,6 +42,13 @@ def test_shuffling_tells_a_head_that_uses_its_concepts_from_one_that_does_not(ho
     assert found["trust/hard_accuracy"] == 1
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_few_images_get_every_other_images_concepts(seed):
+    module, features = Reads(1), table(8 * TRUTH[:12] - 4)
+    found = reliance(module, features, LABELS[:12], observe(module, features).probabilities, seed)
+    assert found["trust/shuffled_accuracy"] == pytest.approx(2 / 11)
+
+
 def test_rounding_exposes_what_hides_below_one_half():
     module, features = Reads(1), table(TRUTH - 4)
     observed = observe(module, features)

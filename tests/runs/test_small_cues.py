@@ -32,9 +32,7 @@ def write_defects(root, per_class):
 
 def test_a_defect_of_half_a_percent_is_found_as_a_concept(tmp_path):
     centres = write_defects(tmp_path / "parts", 30)
-    run = acem_core.run(
-        "photos", ["dataset.path=parts", "images.size=280", "segmenter.cells=[20]", *QUICK]
-    )
+    run = acem_core.run("photos", ["dataset.path=parts", "images.size=280", *QUICK])
     assert run.metrics["test/accuracy"] >= 0.9
     hits = []
     for path in (Path(file) for file, _ in run.record.test_files if "faulty" in file):

@@ -2,14 +2,13 @@ import copy
 
 import pytest
 import torch
-from hypothesis import assume, given, settings
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from torch import nn
 
 from acem_plugins.networks.cpu_layers import SeparableMaxPool, WinogradConv, swap_layers
 
 SIDES = st.tuples(st.integers(1, 40), st.integers(1, 40))
-QUICK = settings(max_examples=60, derandomize=True, deadline=None)
 
 
 def swapped(layer):
@@ -18,7 +17,6 @@ def swapped(layer):
     return layer
 
 
-@QUICK
 @given(SIDES, st.booleans(), st.sampled_from([torch.channels_last, torch.contiguous_format]))
 def test_winograd_gives_the_plain_convolution(sides, bias, layout):
     torch.manual_seed(0)
@@ -29,7 +27,6 @@ def test_winograd_gives_the_plain_convolution(sides, bias, layout):
     assert "kernels" in vars(quick) or min(sides) < 17
 
 
-@QUICK
 @given(SIDES, st.integers(1, 5), st.integers(1, 3), st.integers(0, 2), st.booleans())
 def test_separable_maxima_are_those_of_the_plain_pool(sides, size, stride, padding, ceil):
     assume(2 * padding <= size <= min(sides) + 2 * padding)

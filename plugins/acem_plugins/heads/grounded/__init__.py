@@ -26,9 +26,9 @@ class Grounded(Head):
     )
     parts: Annotated[int, Field(ge=0, le=32)] | Literal["auto"] = Field(
         "auto",
-        description="How many parts to look for across classes; a concept is then one look of one "
-        "part. With 0, each concept of the bank gets a detector of its own. `auto` is 6, or 0 "
-        "where images have fewer than 16 segments.",
+        description="How many parts, up to 32, to look for across classes; a concept is then one "
+        "look of one part. With 0, each concept of the bank gets a detector of its own. `auto` is "
+        "6, or 0 where images have fewer than 16 segments.",
     )
     salient: float = Field(
         0.12, gt=0, le=1, description="The share of an image's segments that parts are learnt from."

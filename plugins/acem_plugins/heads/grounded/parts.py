@@ -33,7 +33,7 @@ def find_parts(task: Task, bank: ConceptBank, count: int, salient: float) -> Ten
         means = (chosen[:, None].float() @ features.segments) / chosen.sum(1).clamp(1)[
             :, None, None
         ]
-        chosen &= _in_bank(features, task.train.labels[batch], bank)
+        chosen = _in_bank(features, chosen, task.train.labels[batch], bank)
         some = thin(int(chosen.sum()), POINTS_AN_IMAGE * len(batch))
         objects.append(features.segments[chosen][some])
         residuals.append(normalize(objects[-1] - means[chosen.nonzero()[some, 0], 0]))
@@ -48,7 +48,8 @@ def find_parts(task: Task, bank: ConceptBank, count: int, salient: float) -> Ten
         clusters.fit(offsets[thin(len(offsets), MOST_CLUSTERED)].numpy())
     some = thin(len(points), MOST_GATED)
     kinds = (offsets[some] @ normalize(torch.from_numpy(clusters.cluster_centers_)).T).argmax(1)
-    others = others[thin(len(others), MOST_GATED)]
+    # More background than object would teach the gates that any part is unlikely.
+    others = others[thin(len(others), len(some))]
     kinds = torch.cat([kinds, torch.full((len(others),), count)])
     return fit_gate(torch.cat([points[some], others]), kinds, count)
 
@@ -57,7 +58,7 @@ def _by_salience(features: Features, share: float) -> tuple[Tensor, Tensor]:
     """(B, S) twice: the most salient segments, and those that are far from being among them."""
     salience = features.salience.masked_fill(~features.valid, -torch.inf)
     # Equal saliences share the best rank, so a space without any makes every segment salient.
-    ranks = (salience[:, None] > salience[..., None]).sum(2)
+    ranks = torch.searchsorted((-salience).sort().values, -salience)
     wanted = (share * features.valid.sum(1, keepdim=True)).clamp(min=2)
     # An object that fills the image has segments of low rank, but not of low salience.
     least = features.salience.masked_fill(~features.valid, torch.inf).amin(1, keepdim=True)
@@ -65,12 +66,14 @@ def _by_salience(features: Features, share: float) -> tuple[Tensor, Tensor]:
     return (ranks < wanted) & features.valid, (ranks >= 2 * wanted) & faint & features.valid
 
 
-def _in_bank(features: Features, labels: Ints, bank: ConceptBank) -> Tensor:
-    """(B, S) whether each segment is within reach of a cluster of its own class."""
-    inside = torch.zeros_like(features.valid)
+def _in_bank(features: Features, chosen: Tensor, labels: Ints, bank: ConceptBank) -> Tensor:
+    """(B, S) the chosen segments within reach of a cluster of their own class, and at least the
+    nearer half of them: the clusters of a small class follow single images, and few are kept."""
+    reach = torch.zeros_like(features.areas)
     for label in np.intersect1d(labels, bank.classes):
         own, images = bank.classes == label, torch.from_numpy(labels == label)
         classes = bank.classes[own]
         spheres = ConceptBank(bank.centres[own], bank.radii[own], classes, np.zeros_like(classes))
-        inside[images] = spheres.reach(features[images])[:, 0] <= REACH
-    return inside
+        reach[images] = spheres.reach(features[images])[:, 0]
+    median = reach.masked_fill(~chosen, torch.nan).nanquantile(0.5, 1, keepdim=True)
+    return chosen & (reach <= median.clamp(min=REACH))

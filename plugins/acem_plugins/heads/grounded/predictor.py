@@ -23,9 +23,11 @@ ACCURACY_SLACK = 0.002
 LOSS_SLACK = 0.02
 """A simpler model is taken if it is this close to the best in accuracy, and in relative loss."""
 SPARSITY = 0.002
-TIGHT = 0.1
 LOOSE = 30.0
-"""Deviations of the weights' priors: within a part, and of any weight. A sum takes large ones."""
+"""The deviation of any weight's prior. A rule such as a sum takes large ones."""
+ALL_PARTS, BETWEEN_PARTS, WITHIN_PART = 4.0, 0.5, 0.1
+"""The same for a class's looks together, and for differences between looks. Any one part tells a
+few images apart: it would get all the weight, and a trace of it would count as certainty."""
 WORK = 2e9
 """Scores that one fit may compute, which bounds its steps on large problems."""
 
@@ -73,8 +75,8 @@ def fit_predictor(evidence: Evidence, priority: Tensor, per_class: int) -> Predi
     columns, importance = evidence.values[train].T.contiguous(), evidence.importance(train)
 
     parts = torch.full_like(support, -1) if evidence.parts is None else evidence.parts[support]
-    families = [allowed & (parts == part) for part in parts[allowed & (parts >= 0)].unique()]
-    with_parts = (allowed & (parts >= 0)).any(1)
+    voting = allowed & (parts >= 0)
+    families = [allowed & (parts == part) for part in parts[voting].unique()]
 
     def split(flat: Tensor) -> tuple[Tensor, Tensor]:
         return flat[classes:].view_as(support), flat[:classes]
@@ -85,8 +87,11 @@ def fit_predictor(evidence: Evidence, priority: Tensor, per_class: int) -> Predi
         scores = embedding_bag(support, columns, per_sample_weights=weights, mode="sum").T + bias
         loss = cross_entropy(scores, evidence.labels[train], reduction="none") @ importance
         loss = loss + SPARSITY * weights.sum() + flat.square().sum() / (2 * LOOSE**2)
-        for alike in (bias[with_parts], *(weights[family] for family in families)):
-            loss = loss + (alike - alike.sum() / max(len(alike), 1)).square().sum() / (2 * TIGHT**2)
+        odds = (weights * voting).sum(1) - np.log(classes)  # Against all the other classes.
+        loss = loss + odds[voting.any(1)].square().sum() / (2 * ALL_PARTS**2)
+        loss = loss + _spread(weights[voting], BETWEEN_PARTS)
+        for alike in (bias[voting.any(1)], *(weights[family] for family in families)):
+            loss = loss + _spread(alike, WITHIN_PART)
         return loss.item(), torch.autograd.grad(loss, flat)[0].double().numpy()
 
     ceilings = np.where(allowed.flatten(), np.inf, 0)
@@ -106,6 +111,10 @@ def fit_predictor(evidence: Evidence, priority: Tensor, per_class: int) -> Predi
         float(cross_entropy(scores, evidence.labels, reduction="none") @ shares),
         float((scores.argmax(1) == evidence.labels).float() @ shares),
     )
+
+
+def _spread(weights: Tensor, deviation: float) -> Tensor:
+    return (weights - weights.sum() / max(len(weights), 1)).square().sum() / (2 * deviation**2)
 
 
 def simplest(options: Iterable[tuple[T, Predictor]]) -> tuple[T, Predictor]:

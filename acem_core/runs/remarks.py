@@ -1,0 +1,49 @@
+"""Notes on a fitted model, where it is not what the user would expect."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from acem_core.model.model import Model
+
+LISTED = 20
+
+
+def on_discovery(model: Model, asked: int | str) -> Iterator[str]:
+    """`asked` is the recipe's `concepts.count`."""
+    if model.bank is not None:
+        served = model.bank.classes
+    elif (weights := model.module.weights()) is not None:
+        served = weights.any(1).nonzero()[:, 0].numpy()
+    else:
+        return
+    if barren := [f"'{model.classes[i]}'" for i in np.setdiff1d(range(len(model.classes)), served)]:
+        yield (
+            f"Classes with no concept of their own ({len(barren)}): {_some(barren)}. They are told "
+            "apart by the other classes' concepts."
+        )
+    if isinstance(asked, int) and len(model.concepts) > asked:
+        yield (
+            f"concepts.count is {asked}, but the {model.classifier.head.name} head made "
+            f"{len(model.concepts)} concepts. See its options for how to get fewer."
+        )
+
+
+def on_refit(old: Model, new: Model) -> Iterator[str]:
+    if added := [id for id in new.concepts.ids if id not in old.concepts.ids]:
+        yield f"New concepts took the place of what was rejected: {_some(added)}."
+    if idle := [id for id in _unused(new) if id not in _unused(old)]:
+        yield (
+            f"No class uses these concepts any more: {_some(idle)}. With the rejected cue erased "
+            "from the features, they add nothing."
+        )
+
+
+def _unused(model: Model) -> list[int]:
+    if (weights := model.module.weights()) is None:
+        return []
+    return [id for id, used in zip(model.concepts.ids, weights.any(0), strict=True) if not used]
+
+
+def _some(items: Sequence[object]) -> str:
+    return ", ".join(map(str, items[:LISTED])) + ", ..." * (len(items) > LISTED)
