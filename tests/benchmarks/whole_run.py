@@ -10,6 +10,7 @@ import torch
 from PIL import Image
 
 import acem_core
+from acem_core.api import load_recipe
 from acem_core.runs.record import Run
 from acem_core.tracking.store import import_mlflow
 from tests.benchmarks.timing import DINO, Row, command, cub, fresh_cache, photos, timed
@@ -19,12 +20,12 @@ BARE = "bare forward pass"
 
 
 @torch.inference_mode()
-def bare_forward():
+def bare_forward(size):
     """Seconds an image at the fastest precision and batch size, and alone in its batch."""
-    model = timm.create_model(DINO, pretrained=True, img_size=224).eval()
+    model = timm.create_model(DINO, pretrained=True, img_size=size).eval()
 
     def per_image(batch, dtype, repeats):
-        images = torch.rand(batch, 3, 224, 224, dtype=dtype)
+        images = torch.rand(batch, 3, *size, dtype=dtype)
         model.to(dtype)(images[:1])
         return timed(lambda: model(images), repeats) / batch
 
@@ -59,8 +60,8 @@ def workbench(photo):
 
 
 def whole_run():
-    bare, alone = bare_forward()
     files, data = photos(), f"dataset.path={cub()}"
+    bare, alone = bare_forward(load_recipe("cub", [data]).images.size)
     fresh_cache()
     os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{Path('mlflow.db').resolve()}"
     cold, _ = command("run", "cub", data, "--out", "cold")
