@@ -14,3 +14,10 @@ def test_a_scattered_region_is_framed_on_its_largest_piece():
     assert (shown == (200, 0, 0)).all(2).mean() > 0.35
     assert (shown == OUTLINE).all(2).any()
     assert 100 < shown[0, 0, 2] < 200
+
+
+def test_a_region_may_span_an_image_that_its_grid_does_not_divide():
+    for cells in (7, 22):
+        for width in range(300, 400):
+            shown = tile(Image.new("RGB", (width, 50), "red"), np.ones((cells, cells), bool))
+            assert shown.getpixel((TILE // 2, TILE // 2)) == (255, 0, 0)
