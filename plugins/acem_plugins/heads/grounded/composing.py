@@ -12,7 +12,7 @@ from torch import Tensor
 from acem_core.api import Task
 from acem_plugins.heads.grounded.appearance import fit_appearance, see
 from acem_plugins.heads.grounded.bottleneck import GroundedBottleneck
-from acem_plugins.heads.grounded.cues import find_cues
+from acem_plugins.heads.grounded.cues import POOR_RECALL, find_cues
 from acem_plugins.heads.grounded.detectors import SegmentDetectors, add_up
 from acem_plugins.heads.grounded.predictor import (
     Evidence,
@@ -51,15 +51,18 @@ class Votes:
         return (self.cues.importance(slice(None)) @ right).argsort().argsort() + 1.0
 
     def priority(self, concepts: Tensor, rejected: Tensor) -> Tensor:
-        """(C, K) a class takes the cues it shows, then its parts, the most telling first."""
+        """(C, K) a class takes its clearest cue, its parts from the most telling, other cues."""
         parts, classes = concepts.shape
         order = self.part_order().expand(classes, parts)
         looks = torch.zeros(classes, int(concepts.max()) + 2).scatter_(1, concepts.T + 1, order)
         labels, values = self.cues.labels, self.cues.values
         shown = torch.zeros(classes, values.shape[1]).index_add_(0, labels, values)
         shown /= labels.bincount(minlength=classes).clamp(min=1)[:, None]
-        priority = torch.cat([looks[:, 1:], (parts + shown) * (shown > 0.25)], 1)
-        return priority.index_fill_(1, rejected, 0)
+        priority = torch.cat([looks[:, 1:], shown / 2 * (shown > 0.25)], 1)
+        cues = priority.index_fill_(1, rejected, 0)[:, looks.shape[1] - 1 :]
+        if cues.numel():
+            cues[torch.arange(classes), cues.argmax(1)] += parts * cues.any(1)
+        return priority
 
 
 def compose(module: GroundedBottleneck, options: Grounded, task: Task) -> Predictor:
@@ -72,17 +75,19 @@ def compose(module: GroundedBottleneck, options: Grounded, task: Task) -> Predic
     parts.whitening, parts.prototypes = appearance.whitening, appearance.prototypes
     looks = torch.cat([appearance.held_out, appearance.looks(see(task.val, val_rows, parts.gate))])
     refit = task.parent is not None
+    labels = seen.labels[np.searchsorted(taught, rows)]
+    hits = (appearance.held_out.sum(1).argmax(1) == labels).float()
+    recall = labels.bincount(hits, classes) / labels.bincount(minlength=classes).clamp(min=1)
     if task.bank is not None and not refit:
-        labels = seen.labels[np.searchsorted(taught, rows)]
-        hits = (appearance.held_out.sum(1).argmax(1) == labels).float()
-        recall = labels.bincount(hits, classes) / labels.bincount(minlength=classes).clamp(min=1)
         module.segments = SegmentDetectors(find_cues(task, task.bank, parts.gate, recall))
     votes = Votes(looks, gather_evidence(task, module.segments))
     concepts = parts.concepts if refit else number_concepts(appearance.exists, [])
     priority = votes.priority(concepts, module.rejected)
     if refit:  # The concepts that a user has seen and kept come before any new one.
         priority[:, module.chosen] *= priority.max() + 1
-    size, predictor = fewest_per_class(votes.evidence(concepts), priority, options.per_class)
+    # A cue may be a watermark, so where parts tell the classes apart, none rests on a cue alone.
+    least = 2 if len(module.segments) and recall.mean() >= POOR_RECALL else 1
+    size, predictor = fewest_per_class(votes.evidence(concepts), priority, options.per_class, least)
     if refit:
         return predictor
     ranks = priority.argsort(dim=1, descending=True, stable=True).argsort(1)

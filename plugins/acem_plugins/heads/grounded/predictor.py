@@ -26,8 +26,8 @@ SPARSITY = 0.002
 LOOSE = 30.0
 """The deviation of any weight's prior. A rule such as a sum takes large ones."""
 ALL_PARTS, BETWEEN_PARTS, WITHIN_PART = 4.0, 0.5, 0.1
-"""The same for a class's looks together, and for differences between looks. Any one part tells a
-few images apart: it would get all the weight, and a trace of it would count as certainty."""
+"""The same for the sum of a class that has looks, and for differences between looks. Any one part
+tells a few images apart: it would get all the weight, and a trace would count as certainty."""
 WORK = 2e9
 """Scores that one fit may compute, which bounds its steps on large problems."""
 
@@ -87,7 +87,7 @@ def fit_predictor(evidence: Evidence, priority: Tensor, per_class: int) -> Predi
         scores = embedding_bag(support, columns, per_sample_weights=weights, mode="sum").T + bias
         loss = cross_entropy(scores, evidence.labels[train], reduction="none") @ importance
         loss = loss + SPARSITY * weights.sum() + flat.square().sum() / (2 * LOOSE**2)
-        odds = (weights * voting).sum(1) - np.log(classes)  # Against all the other classes.
+        odds = weights.sum(1) - np.log(classes)  # Against all the other classes.
         loss = loss + odds[voting.any(1)].square().sum() / (2 * ALL_PARTS**2)
         loss = loss + _spread(weights[voting], BETWEEN_PARTS)
         for alike in (bias[voting.any(1)], *(weights[family] for family in families)):
@@ -130,10 +130,10 @@ def simplest(options: Iterable[tuple[T, Predictor]]) -> tuple[T, Predictor]:
 
 
 def fewest_per_class(
-    evidence: Evidence, priority: Tensor, limit: int | str
+    evidence: Evidence, priority: Tensor, limit: int | str, least: int = 1
 ) -> tuple[int, Predictor]:
     """The predictor with `limit` concepts a class, or for "auto" with the fewest that will do."""
     most = max(1, int((priority > 0).sum(1).max()))
-    sizes = [min(size, most) for size in (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32)]
+    sizes = [min(size, most) for size in (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32) if size >= least]
     sizes = [min(limit, most)] if isinstance(limit, int) else sorted(set(sizes))
     return simplest((size, fit_predictor(evidence, priority, size)) for size in sizes)
