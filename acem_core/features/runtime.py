@@ -7,6 +7,7 @@ import torch
 from joblib import cpu_count
 
 from acem_core.errors import AcemError
+from acem_core.features.allocator import keep_freed_memory
 from acem_core.recipe.sections import ComputeSettings
 
 
@@ -19,6 +20,7 @@ class Runtime:
 
     @classmethod
     def choose(cls, settings: ComputeSettings) -> Self:
+        keep_freed_memory()
         name = settings.device
         if name == "auto":
             name = "cuda" if torch.cuda.is_available() else "cpu"

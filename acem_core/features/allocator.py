@@ -1,0 +1,21 @@
+"""Keeping freed memory for the next batch.
+
+glibc hands the space of large tensors back to the system as soon as they are freed, and the next
+batch then faults in every page again: a fifth of a training step, or of a convolutional network.
+"""
+
+import ctypes
+import platform
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+LARGEST_BLOCK = 32 * 2**20
+"""glibc allows no more. Larger blocks still go straight back."""
+MOST_IDLE = 128 * 2**20
+
+
+def keep_freed_memory() -> None:
+    """For the whole process."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(M_MMAP_THRESHOLD, LARGEST_BLOCK)
+        libc.mallopt(M_TRIM_THRESHOLD, MOST_IDLE)
