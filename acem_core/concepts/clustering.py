@@ -30,7 +30,8 @@ def cluster_classes(
             return _cluster_class(segments, rows, label, clusterer, seed)
 
     clusters = []
-    with progress("Clustering", len(sample)) as advance, libraries.limit(limits=1):
+    # Not OpenMP here: torch would take that limit for its own setting, and keep it afterwards.
+    with progress("Clustering", len(sample)) as advance, libraries.limit(limits=1, user_api="blas"):
         for found in in_threads(cluster, enumerate(sample), workers):
             clusters += found
             advance(1)

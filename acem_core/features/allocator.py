@@ -1,7 +1,7 @@
 """Keeping freed memory for the next batch.
 
 glibc hands the space of large tensors back to the system as soon as they are freed, and the next
-batch then faults in every page again: a fifth of a training step, or of a convolutional network.
+batch then faults in every page again: up to a fifth of a training step or a forward pass.
 """
 
 import ctypes

@@ -10,6 +10,8 @@ import acem_core
 from acem_core import AcemError
 from acem_core.api import load_recipe
 from acem_core.components.registry import installed
+from acem_core.runs.workspace import Workspace
+from acem_core.storage.cache import Cache
 from tests import archives, toys
 
 
@@ -126,3 +128,15 @@ def test_a_finished_folder_is_never_overwritten(toy_run, recipe):
     with pytest.raises(AcemError, match="never overwritten"):
         acem_core.run(recipe, {"seed": 1}, out=copy)
     assert (copy / "metrics.json").read_bytes() == (toy_run.folder / "metrics.json").read_bytes()
+
+
+def test_discovery_leaves_torch_all_its_threads(recipe, empty_cache):
+    own = torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        before = torch.__config__.parallel_info()
+        with Cache() as cache:
+            assert len(Workspace(load_recipe(recipe), cache).discovery.bank)
+        assert torch.__config__.parallel_info() == before
+    finally:
+        torch.set_num_threads(own)

@@ -21,7 +21,8 @@ class KMeans(Clusterer):
 
         def starts(centred: Floats, count: int, random_state: np.random.RandomState) -> Floats:
             # Given float32, scikit-learn's k-means++ converts all points again for each centre.
-            _, rows = cluster.kmeans_plusplus(np.float64(centred), count, random_state=random_state)
+            wide = centred.astype(np.float64)
+            _, rows = cluster.kmeans_plusplus(wide, count, random_state=random_state)
             return np.asarray(centred[rows])
 
         method = cluster.KMeans(
