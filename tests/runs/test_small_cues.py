@@ -54,5 +54,6 @@ def test_the_shortcut_tutorial(tmp_path):
     clean, fooled = (runs[name].metrics["blackbox/accuracy"] for name in ("clean", "shortcut"))
     assert clean - fooled >= 0.1
     before, during, after = (run.metrics["test/accuracy"] for run in runs.values())
+    assert after > fooled
     assert after > during >= fooled - 0.1
     assert after - during >= 0.8 * (before - during)
