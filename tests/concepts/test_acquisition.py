@@ -41,6 +41,15 @@ def test_aces_outlier_rules_at_their_edges(members, images, kept):
         assert result.distances.max() <= 20
 
 
+@pytest.mark.parametrize(
+    ("images", "kept"), [([1, 1], [1, 1]), ([1, 2, 2], [2, 2]), ([2, 3, 5], [3, 5])]
+)
+def test_a_class_without_widespread_clusters_keeps_those_from_the_most_images(images, kept):
+    context = SimpleNamespace(discovery_rows=[np.arange(8)])
+    results = Outliers(min_images=0.25).apply([cluster(60, count) for count in images], context)
+    assert [len(each.images) for each in results if isinstance(each, Cluster)] == kept
+
+
 def test_labels_test_every_sphere_or_only_those_of_the_images_class():
     # Concept 0 is two spheres, from classes 0 and 1; the space between them is not in it.
     centres = np.float32([[0, 0], [10, 0], [0, 10]])
