@@ -15,6 +15,7 @@ from acem_plugins.heads.grounded.bottleneck import GroundedBottleneck
 from acem_plugins.heads.grounded.cues import POOR_RECALL, find_cues
 from acem_plugins.heads.grounded.detectors import SegmentDetectors, add_up
 from acem_plugins.heads.grounded.predictor import (
+    ACCURACY_SLACK,
     Evidence,
     Predictor,
     fewest_per_class,
@@ -85,8 +86,7 @@ def compose(module: GroundedBottleneck, options: Grounded, task: Task) -> Predic
     priority = votes.priority(concepts, module.rejected)
     if refit:  # The concepts that a user has seen and kept come before any new one.
         priority[:, module.chosen] *= priority.max() + 1
-    # A cue may be a watermark, so where parts tell the classes apart, none rests on a cue alone.
-    least = 2 if len(module.segments) and recall.mean() >= POOR_RECALL else 1
+    least = _least(len(looks), len(module.segments), recall)
     size, predictor = fewest_per_class(votes.evidence(concepts), priority, options.per_class, least)
     if refit:
         return predictor
@@ -102,6 +102,16 @@ def compose(module: GroundedBottleneck, options: Grounded, task: Task) -> Predic
     stops = _stops(path, int(used.sum()), len(module.segments), options.shared, task)
     parts.concepts, predictor = simplest(map(after, stops))
     return predictor
+
+
+def _least(images: int, cues: int, recall: Tensor) -> int:
+    """The fewest concepts a class that `auto` may choose."""
+    if cues and recall.mean() < POOR_RECALL:
+        return 1
+    if images < 1 / ACCURACY_SLACK:  # Too few to show that a part or two lose nothing.
+        return 3
+    # A cue may be a watermark, so where parts tell the classes apart, none rests on a cue alone.
+    return 2 if cues else 1
 
 
 def _stops(path: list[Merge], looks: int, cues: int, shared: float | str, task: Task) -> list[int]:
