@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torchvision import models
 
 from acem_core.api import AcemError, Network, NetworkContext, nearest
+from acem_plugins.networks.googlenet import GoogLeNet
 from acem_plugins.networks.options import GoogLeNetBackbone, TorchvisionBackbone
 from acem_plugins.networks.tapped import TappedNetwork
 from acem_plugins.networks.weights import fetching, fitting, own_weights
@@ -42,7 +43,7 @@ def build_googlenet(options: GoogLeNetBackbone, context: NetworkContext) -> Netw
     model.transform_input = False
     half = (0.5, 0.5, 0.5)
     by_name = options.weights is None
-    return TappedNetwork(model, options.layer, half, half, classifies=False, by_name=by_name)
+    return GoogLeNet(model, options.layer, half, half, classifies=False, by_name=by_name)
 
 
 def _load(name: str, path: Path | None, context: NetworkContext) -> Any:

@@ -52,7 +52,9 @@ class TappedNetwork(Network):
             _find(model, layer).register_forward_hook(_record if classifies else _record_and_stop)
 
     def forward(self, images: Tensor) -> Activations:
-        images = (images - self.mean) / self.std
+        # As whole rows of pixels: torch does not vectorise over three channels at a time.
+        row = torch.ones_like(images[:1, :, :1])
+        images = (images - row * self.mean) / (row * self.std)
         logits = None
         with suppress(_Reached):
             logits = self.model(images)

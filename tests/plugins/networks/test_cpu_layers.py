@@ -24,7 +24,15 @@ def test_winograd_gives_the_plain_convolution(sides, bias, layout):
     maps, quick = torch.randn(33, 32, *sides).contiguous(memory_format=layout), swapped(plain)
     with torch.no_grad():
         torch.testing.assert_close(quick(maps), plain(maps), rtol=0, atol=1e-4)
-    assert "kernels" in vars(quick) or min(sides) < 17
+    assert quick.kernels or min(sides) < 17
+
+
+@pytest.mark.parametrize(("count", "side", "tiles"), [(4, 28, [7]), (16, 8, [4]), (1, 4, [])])
+def test_the_tile_suits_the_map(count, side, tiles):
+    quick = swapped(nn.Conv2d(32, 32, 3, padding=1))
+    with torch.no_grad():
+        quick(torch.zeros(count, 32, side, side))
+    assert list(quick.kernels) == tiles
 
 
 @given(SIDES, st.integers(1, 5), st.integers(1, 3), st.integers(0, 2), st.booleans())
@@ -33,7 +41,7 @@ def test_separable_maxima_are_those_of_the_plain_pool(sides, size, stride, paddi
     torch.manual_seed(0)
     plain, maps = nn.MaxPool2d(size, stride, padding, ceil_mode=ceil), torch.randn(2, 3, *sides)
     before, quick = maps.clone(), swapped(plain)
-    assert isinstance(quick, SeparableMaxPool)
+    assert isinstance(quick, SeparableMaxPool) == (size > 1)
     with torch.no_grad():
         assert torch.equal(quick(maps), plain(before))
     assert torch.equal(maps, before)

@@ -43,16 +43,17 @@ def photo():
     return load_sample_image("china.jpg")[100:324, 100:324].copy()
 
 
-def test_googlenet_matches_torchvisions_own_forward_pass(googlenet):
+@pytest.mark.parametrize("layer", ["inception3a", "inception4c", "inception5b"])
+def test_googlenet_matches_torchvisions_own_forward_pass(googlenet, layer):
     model, path = googlenet
-    seen = []
+    seen, images = [], torch.rand(4, 3, 224, 224, generator=torch.Generator().manual_seed(0))
     with (
-        model.inception4c.register_forward_hook(lambda *call: seen.append(call[2])),
+        model.get_submodule(layer).register_forward_hook(lambda *call: seen.append(call[2])),
         torch.no_grad(),
     ):
-        model((IMAGES - MEAN) / STD)
-    network = build(GoogLeNetSpace(weights=path))
-    assert error(extractor(network).fast(IMAGES).map, seen[0].numpy()) < 1e-4
+        model((images - MEAN) / STD)
+        network = build(GoogLeNetSpace(weights=path, layer=layer))
+        assert error(extractor(network).fast(images).map, seen[0].numpy()) < 1e-4
 
 
 def test_crop_gives_the_features_of_the_plain_ace_procedure(googlenet, photo):
@@ -72,10 +73,12 @@ def test_slic_gives_the_masks_of_the_plain_ace_procedure(photo):
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
-def test_bfloat16_stays_close_to_float32(weights, photo, device):
+@pytest.mark.parametrize("kind", ["resnet", "googlenet"])
+def test_bfloat16_stays_close_to_float32(weights, googlenet, photo, device, kind):
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("needs a GPU")
-    network = build(TimmSpace(model="test_resnet", weights=weights))
+    resnet = TimmSpace(model="test_resnet", weights=weights)
+    network = build(resnet if kind == "resnet" else GoogLeNetSpace(weights=googlenet[1]))
     half = extractor(network, torch.bfloat16, device)([photo])["segments"]
     assert 0 < error(half, extractor(network)([photo])["segments"]) < 0.03
     assert next(network.parameters()).dtype == torch.float32

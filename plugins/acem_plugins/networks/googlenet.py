@@ -1,0 +1,73 @@
+"""GoogLeNet, regrouped for inference so that it makes fewer passes over its maps."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.backends import mkldnn
+from torchvision.models.googlenet import Inception
+
+from acem_core.api import Size
+from acem_plugins.networks.tapped import TappedNetwork
+
+
+class GoogLeNet(TappedNetwork):
+    """Read at the output of one of its inception blocks."""
+
+    def speed_up(self, size: Size) -> None:
+        super().speed_up(size)
+        model = self.model
+        if isinstance(model.conv1.bn, nn.BatchNorm2d):
+            return  # All that follows needs the batch norms folded.
+        # The ReLU of a maximum is the maximum of the ReLUs, for a quarter of the work.
+        model.conv1, model.maxpool1 = _Stem(model.conv1.conv, model.maxpool1), nn.ReLU(True)
+        model.conv3, model.maxpool2 = nn.Sequential(model.conv3.conv, model.maxpool2), nn.ReLU(True)
+        for name, block in model.named_children():
+            if isinstance(block, Inception):
+                _Inception.adopt(block)
+            if name == self.layer:
+                break
+
+
+class _Stem(nn.Module):
+    """The first convolution and its pooling. On a CPU, the large map between them stays in oneDNN's
+    own layout, in which it is quickest on three channels."""
+
+    def __init__(self, conv: nn.Conv2d, pool: nn.MaxPool2d) -> None:
+        super().__init__()
+        self.conv, self.pool = conv, pool
+
+    def forward(self, images: Tensor) -> Tensor:
+        if images.is_cpu and images.dtype == torch.float32 and mkldnn.is_available():
+            dense = images, *self.conv.parameters()
+            inputs, weight, bias = (each.contiguous().to_mkldnn() for each in dense)
+            maps = torch.conv2d(inputs, weight, bias, self.conv.stride, self.conv.padding)
+            pooled: Tensor = nn.MaxPool2d.forward(self.pool, maps).to_dense()
+        else:
+            pooled = self.pool(self.conv(images))
+        return pooled.contiguous(memory_format=torch.channels_last)
+
+
+class _Inception(nn.Module):
+    """The three 1x1 convolutions of the block's input as one, and one ReLU for all its outputs."""
+
+    first: nn.Conv2d
+    rest: nn.ModuleList
+    widths: list[int]
+
+    @classmethod
+    def adopt(cls, block: Any) -> None:
+        """In place, so that the block keeps its hooks."""
+        one, two, three, (pool, four) = block.children()
+        firsts = [one.conv, two[0].conv, three[0].conv]
+        del block.branch1, block.branch2, block.branch3, block.branch4
+        block.__class__, block.widths = cls, [conv.out_channels for conv in firsts]
+        block.first = nn.Conv2d(one.conv.in_channels, sum(block.widths), 1, device="meta")
+        block.first.weight = nn.Parameter(torch.cat([conv.weight for conv in firsts]), False)
+        block.first.bias = nn.Parameter(torch.cat([conv.bias for conv in firsts]), False)
+        block.rest = nn.ModuleList([two[1].conv, three[1].conv, nn.Sequential(pool, four.conv)])
+
+    def forward(self, maps: Tensor) -> Tensor:
+        direct, *reduced = self.first(maps).relu_().split(self.widths, 1)
+        others = (layer(source) for layer, source in zip(self.rest, [*reduced, maps], strict=True))
+        return torch.cat([direct, *others], 1).relu_()
