@@ -13,7 +13,7 @@ def shrink(image: Pixels, longest: int | None) -> Pixels:
     if scale >= 1:
         return image
     size = max(1, round(image.shape[1] * scale)), max(1, round(image.shape[0] * scale))
-    return np.asarray(Image.fromarray(image).resize(size, Image.Resampling.BOX))
+    return np.asarray(Image.fromarray(image).resize(size, Image.Resampling.BOX, reducing_gap=1))
 
 
 def distinct_masks(label_maps: Iterable[Ints], min_area: float, max_overlap: float) -> Bools:
@@ -32,7 +32,6 @@ def distinct_masks(label_maps: Iterable[Ints], min_area: float, max_overlap: flo
             alike = both > max_overlap * (sizes[:, None] + other_sizes - both)
             keep &= ~(alike & other_kept).any(1)
         earlier.append((flat, sizes, keep))
-        masks.append(
-            labels.astype(np.int32) == np.flatnonzero(keep).astype(np.int32)[:, None, None]
-        )
+        narrow = np.min_scalar_type(len(sizes))
+        masks.append(labels.astype(narrow) == np.flatnonzero(keep).astype(narrow)[:, None, None])
     return np.concatenate(masks)

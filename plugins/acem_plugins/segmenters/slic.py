@@ -17,12 +17,12 @@ class Slic(Segmenter):
     compactness: float = Field(20.0, gt=0, description="Higher is squarer; lower follows colour.")
     sigma: float = Field(1.0, ge=0, description="Smoothing, in pixels of the working size.")
     size: int | None = Field(
-        64,
+        56,
         ge=8,
         description="Segment a copy with this longest side, or null for the working size. "
-        "Four times the feature map's side is enough for `pooled`.",
+        "Three or four times the feature map's side is enough for `pooled`.",
     )
-    iterations: PositiveInt = Field(4, description="Rounds of k-means; ACE runs 10.")
+    iterations: PositiveInt = Field(3, description="Rounds of k-means; ACE runs 10.")
     min_area: float = Field(0.001, ge=0, lt=1, description="The least share of the image.")
     max_overlap: float = Field(
         0.5, gt=0, le=1, description="Drop a segment with a higher IoU with a coarser one."
