@@ -27,7 +27,8 @@ class Cluster:
     def around(cls, label: int, points: Floats, members: Ints, areas: Floats) -> Self:
         """From its members' (M, D) points, in any order."""
         centre = points.mean(0)
-        distances = np.linalg.norm(points - centre, axis=1)
+        offsets = points - centre
+        distances = np.sqrt(np.vecdot(offsets, offsets))
         order = np.argsort(distances, kind="stable")
         return cls(label, centre, members[order], distances[order], areas[order])
 

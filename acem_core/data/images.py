@@ -53,7 +53,8 @@ def open_image(source: AnyImage, at_least: int | None = None) -> Image.Image:
                 raise Image.DecompressionBombError
             if at_least:
                 image.draft(None, (at_least, at_least))
-            return _as_seen(ImageOps.exif_transpose(image))
+            ImageOps.exif_transpose(image, in_place=True)
+            return _as_seen(image)
     except UnreadableImage:
         raise
     except Image.DecompressionBombError:

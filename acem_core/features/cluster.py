@@ -11,6 +11,7 @@ import torch
 
 from acem_core.data.dataset import ImageSource
 from acem_core.errors import AcemError
+from acem_core.features.allocator import keep_freed_memory
 from acem_core.features.extractor import Extractor
 from acem_core.features.parallel import extract
 from acem_core.features.shards import write_shard
@@ -28,6 +29,7 @@ class _Worker:
         size: int,
     ) -> None:
         torch.set_num_threads(1)
+        keep_freed_memory()
         self.extractor, self.images, self.digests = extractor, images, digests
         self.folder, self.size = folder, size
 

@@ -1,6 +1,6 @@
 """An extractor's results in the cache, in shards, found by each image's content."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -75,7 +75,7 @@ class ShardStore:
                 index = self._index(folder, wanted)  # Another run may have just added them.
                 if missing := {key: image for key, image in wanted.items() if key not in index}:
                     self.cache.prune(self.cache.limit)
-                    _compute(extractor, missing, folder)
+                    self._verified.update(_compute(extractor, missing, folder))
                     self.embedded += len(missing) * (extractor.network is not None)
                     index = self._index(folder, wanted)
         if len(index) < len(wanted):
@@ -99,8 +99,8 @@ class ShardStore:
         return index
 
 
-def write_shard(folder: Path, batches: Iterable[Arrays], digests: Sequence[str]) -> None:
-    write_blob(folder, "shard", join(list(batches)), list(digests))
+def write_shard(folder: Path, batches: Iterable[Arrays], digests: Sequence[str]) -> Path:
+    return write_blob(folder, "shard", join(list(batches)), list(digests))
 
 
 def shard_size(extractor: Extractor) -> int:
@@ -109,7 +109,8 @@ def shard_size(extractor: Extractor) -> int:
     return batch * min(32, -(-512 // batch))
 
 
-def _compute(extractor: Extractor, missing: dict[str, ImageSource], folder: Path) -> None:
+def _compute(extractor: Extractor, missing: dict[str, ImageSource], folder: Path) -> Iterator[Path]:
+    """Yields the shards that this process writes."""
     digests, images = list(missing), list(missing.values())
     size = shard_size(extractor)
     with progress("Embedding images" if extractor.network else "Decoding", len(images)) as advance:
@@ -126,5 +127,5 @@ def _compute(extractor: Extractor, missing: dict[str, ImageSource], folder: Path
             done += count
             advance(count)
             if done - written >= size or done == len(images):
-                write_shard(folder, pending, digests[written:done])
+                yield write_shard(folder, pending, digests[written:done])
                 pending, written = [], done

@@ -20,7 +20,7 @@ def write_blob(folder: Path, name: str, arrays: Mapping[str, NDArray[Any]], fact
     contiguous = {key: np.require(array, requirements="C") for key, array in arrays.items()}
     content = save(contiguous, {"facts": json.dumps(facts)})
     path = folder / f"{name}.{hashlib.sha256(content).hexdigest()[:24]}.safetensors"
-    write_bytes(path, content)
+    write_bytes(path, content, sync=False)  # The checksum would show the damage.
     return path
 
 
