@@ -1,8 +1,10 @@
 """Concept acquisition with GoogLeNet, against the plain ACE procedure and CRAFT."""
 
+import gc
 import shutil
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from acem_core.api import load_recipe
@@ -13,11 +15,12 @@ from tests.benchmarks import plain
 from tests.benchmarks.peers import run_peer
 from tests.benchmarks.timing import Row, fresh_cache, photos, timed
 
-PER_CLASS = 12
+PER_CLASS = 40
+"""As many as ACE discovers concepts in."""
 
 
 def acquisition():
-    """Each side starts with its network loaded, and goes from JPEG files to clusters."""
+    """From JPEG files to clusters. Each side has its network loaded, and has run it once."""
     model = toys.write_googlenet("googlenet.pth")
     classes = sorted({path.parent for path in photos()})[20:22]
     for folder in classes:
@@ -43,14 +46,16 @@ def acquisition():
 
     def ours(**changes):
         fresh_cache()
+        gc.collect()
         with Cache() as cache:
             work = Workspace(load_recipe(recipe, changes), cache)
             for extractor in (work.backbones.segments, work.backbones.image):
-                _ = extractor.fast, extractor.key
+                _ = extractor.key, extractor.vectors(np.zeros((4, 224, 224, 3), np.uint8))
             return timed(lambda: work.discovery), work.runtime.dtype
 
     pooled = sorted(ours()[0] for _ in range(6))[2]
     crop, dtype = ours(**{"space.readout": "crop", "segmenter.size": 112})
+    plain.inception4c(model, np.zeros((224, 224, 3), np.uint8))
     ace = timed(lambda: [plain.ace_clusters(sorted(each.iterdir()), model) for each in training])
     craft = run_peer("xplique", "googlenet.pth", *training)
     note, count = "a photo", PER_CLASS * len(classes)
