@@ -22,7 +22,7 @@ from acem_core.components.kinds import (
 )
 from acem_core.concepts.clusters import Cluster, Dropped
 from acem_core.data.dataset import Data, ImageSource, Split
-from acem_core.errors import AcemError, nearest
+from acem_core.errors import AcemError, listed, nearest
 from acem_core.progress import progress
 from acem_core.recipe.model import load_recipe
 
@@ -58,8 +58,8 @@ __all__ = [
     "Cluster", "Clusterer", "Component", "ConceptBank", "Data", "Dataset", "Detection", "Dropped",
     "Encoder", "Examples", "FeatureTable", "Features", "Filter", "FilterContext", "Floats", "Head",
     "ImageSource", "Ints", "Network", "NetworkContext", "Pixels", "Segmenter", "Shape", "Size",
-    "Space", "Split", "Targets", "Task", "find_labelled", "hookimpl", "load_recipe", "make_splits",
-    "nearest", "pool", "progress", "readable", "split_name", "unify",
+    "Space", "Split", "Targets", "Task", "find_labelled", "hookimpl", "listed", "load_recipe",
+    "make_splits", "nearest", "pool", "progress", "readable", "split_name", "unify",
 ]  # fmt: skip
 
 

@@ -1,7 +1,9 @@
 """The error for problems that a user can fix."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+
+LISTED = 20
 
 
 class AcemError(Exception):
@@ -14,3 +16,9 @@ def nearest(name: str, valid: Iterable[str]) -> str:
     if close := get_close_matches(name.lower(), names, n=1):
         return f"Did you mean '{close[0]}'?"
     return f"Choose from: {', '.join(names)}." if names else "There are none to choose from."
+
+
+def listed(items: Sequence[object], separator: str = ", ") -> str:
+    """The first few items for a message, and how many more there are."""
+    more = [f"and {len(items) - LISTED} more"] if len(items) > LISTED else []
+    return separator.join([*map(str, items[:LISTED]), *more])

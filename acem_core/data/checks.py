@@ -6,7 +6,7 @@ import numpy as np
 
 from acem_core.data.dataset import Data
 from acem_core.data.survey import Finding, survey
-from acem_core.errors import AcemError
+from acem_core.errors import AcemError, listed
 from acem_core.storage.keys import digest
 
 
@@ -85,7 +85,7 @@ def _tiny_classes(data: Data) -> list[str]:
     sizes = np.bincount(np.concatenate([split.labels for split in data.splits.values()]))
     if tiny := [repr(data.classes[index]) for index in np.flatnonzero(sizes < 3)]:
         return [
-            f"Fewer than three images have the class {', '.join(tiny[:20])}. If that is a "
+            f"Fewer than three images have the class {listed(tiny)}. If that is a "
             "misspelling of another class, correct it; otherwise add images."
         ]
     return []
@@ -97,7 +97,7 @@ def _copies(data: Data, found: dict[str, list[Finding]]) -> list[str]:
     for name, split in data.splits.items():
         for row, finding in enumerate(found[name]):
             other, other_row = first.setdefault(finding.look, (name, row))
-            pair = f"  {_name(data, name, row)} = {_name(data, other, other_row)}"
+            pair = f"{_name(data, name, row)} = {_name(data, other, other_row)}"
             if other != name:
                 across.append(pair)
             elif split.labels[row] != split.labels[other_row]:
@@ -107,7 +107,7 @@ def _copies(data: Data, found: dict[str, list[Finding]]) -> list[str]:
         "Identical images have different classes",
     )
     return [
-        "\n".join([f"{heading} ({len(pairs)}):", *pairs[:20], *["  ..."] * (len(pairs) > 20)])
+        f"{heading} ({len(pairs)}):\n  " + listed(pairs, "\n  ")
         for heading, pairs in zip(headings, (across, conflicts), strict=True)
         if pairs
     ]

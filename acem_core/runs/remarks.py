@@ -1,12 +1,11 @@
 """Notes on a fitted model, where it is not what the user would expect."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
+from acem_core.errors import listed
 from acem_core.model.model import Model
-
-LISTED = 20
 
 
 def on_discovery(model: Model, asked: int | str) -> Iterator[str]:
@@ -19,8 +18,8 @@ def on_discovery(model: Model, asked: int | str) -> Iterator[str]:
         return
     if barren := [f"'{model.classes[i]}'" for i in np.setdiff1d(range(len(model.classes)), served)]:
         yield (
-            f"Classes with no concept of their own ({len(barren)}): {_some(barren)}. They are told "
-            "apart by the other classes' concepts."
+            f"Classes with no concept of their own ({len(barren)}): {listed(barren)}. They are "
+            "told apart by the other classes' concepts."
         )
     if isinstance(asked, int) and len(model.concepts) > asked:
         yield (
@@ -31,10 +30,10 @@ def on_discovery(model: Model, asked: int | str) -> Iterator[str]:
 
 def on_refit(old: Model, new: Model) -> Iterator[str]:
     if added := [id for id in new.concepts.ids if id not in old.concepts.ids]:
-        yield f"New concepts took the place of what was rejected: {_some(added)}."
+        yield f"New concepts took the place of what was rejected: {listed(added)}."
     if idle := [id for id in _unused(new) if id not in _unused(old)]:
         yield (
-            f"No class uses these concepts any more: {_some(idle)}. With the rejected cue erased "
+            f"No class uses these concepts any more: {listed(idle)}. With the rejected cue erased "
             "from the features, they add nothing."
         )
 
@@ -43,7 +42,3 @@ def _unused(model: Model) -> list[int]:
     if (weights := model.module.weights()) is None:
         return []
     return [id for id, used in zip(model.concepts.ids, weights.any(0), strict=True) if not used]
-
-
-def _some(items: Sequence[object]) -> str:
-    return ", ".join(map(str, items[:LISTED])) + ", ..." * (len(items) > LISTED)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from acem_core.api import AcemError, Bools, Floats, Ints
+from acem_core.api import AcemError, Bools, Floats, Ints, listed
 from acem_plugins.datasets.sheets import read_sheet
 
 VOTES = "attributes/image_attribute_labels.txt"
@@ -49,7 +49,7 @@ def from_table(path: Path, classes: list[str]) -> tuple[tuple[str, ...], Floats]
     assert first is not None
     rows = {name.casefold(): row for row, name in enumerate(sheet.cells(first))}
     if missing := [name for name in classes if name.casefold() not in rows]:
-        raise AcemError(f"{path} has no row for these classes: {', '.join(missing[:20])}.")
+        raise AcemError(f"{path} has no row for these classes: {listed(missing)}.")
     columns = [column for column, name in enumerate(sheet.header) if name and column != first]
     values = np.array([sheet.flags(column) for column in columns], np.float32).T
     return tuple(sheet.header[c] for c in columns), values[[rows[n.casefold()] for n in classes]]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from acem_core.api import AcemError
+from acem_core.api import AcemError, listed
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50
@@ -51,13 +51,12 @@ class Sheet:
     def require(self, column: int, good: list[bool], complaint: str) -> None:
         """Raise one error for all the rows that are not good."""
         bad = [
-            f"  line {line}: {self.header[column]} '{row[column]}' {complaint}"
+            f"line {line}: {self.header[column]} '{row[column]}' {complaint}"
             for line, row, fine in zip(self.lines, self.rows, good, strict=True)
             if not fine
         ]
         if bad:
-            more = [f"  and {len(bad) - 20} more"] if len(bad) > 20 else []
-            raise AcemError("\n".join([f"{self.path}:", *bad[:20], *more]))
+            raise AcemError(f"{self.path}:\n  " + listed(bad, "\n  "))
 
 
 def read_sheet(

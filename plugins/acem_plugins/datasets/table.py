@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import Field
 
-from acem_core.api import AcemError, Data, Split, nearest
+from acem_core.api import AcemError, Data, Split, listed, nearest
 from acem_plugins.datasets.folder import SplitDataset
 from acem_plugins.datasets.sheets import Sheet, column_key, read_sheet
 
@@ -129,7 +129,7 @@ def _check_groups(groups: list[str] | None, stated: list[str] | None) -> None:
         splits[group].add(split)
     if mixed := sorted(group for group, seen in splits.items() if group and len(seen) > 1):
         raise AcemError(
-            f"The split column puts these groups in more than one split: {', '.join(mixed[:20])}. "
+            f"The split column puts these groups in more than one split: {listed(mixed)}. "
             "Correct it, or remove that column to have the splits made by group."
         )
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field, PositiveInt
 
-from acem_core.api import AcemError, Head
+from acem_core.api import AcemError, Head, listed
 
 if TYPE_CHECKING:
     from acem_core.api import Bottleneck, Shape, Task
@@ -70,6 +70,6 @@ class OwnClassifier(Head):
         if outputs != len(names) or not set(task.classes) <= set(names):
             raise AcemError(
                 f"The network has {outputs} outputs, which do not match the data's classes "
-                f"{list(task.classes)[:20]}. List the class of each output in blackbox.classes."
+                f"({listed(task.classes)}). List the class of each output in blackbox.classes."
             )
         return OwnClassifierModule(task.shape, [names.index(name) for name in task.classes])
