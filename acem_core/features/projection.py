@@ -28,6 +28,8 @@ class Projection:
             points = batch.segments[batch.valid].double()
             count += len(points)
             total, squares = total + points.sum(0), squares + points.square().sum(0)
+            if count and not (space.normalise or space.position):
+                break  # Nothing will use the statistics.
         if not count:
             raise AcemError(
                 "The segmenter found no segment in the training images. Check that they are not "

@@ -17,7 +17,7 @@ def pool(feature_map: Tensor, masks: Tensor) -> Tensor:
     """The mean of (B, D, h, w) features under each of (B, S, H, W) float masks: (B, S, D)."""
     rows = _overlap(feature_map.shape[2], masks.shape[2]).to(masks.device)
     columns = _overlap(feature_map.shape[3], masks.shape[3]).to(masks.device)
-    weights = (rows @ (masks @ columns.T)).flatten(2)
+    weights = (rows @ masks @ columns.T).flatten(2)
     weights /= weights.sum(2, keepdim=True).clamp(min=1e-12)
     return weights @ feature_map.flatten(2).transpose(1, 2).float()
 
