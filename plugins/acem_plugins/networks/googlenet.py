@@ -20,8 +20,10 @@ class GoogLeNet(TappedNetwork):
         if isinstance(model.conv1.bn, nn.BatchNorm2d):
             return  # All that follows needs the batch norms folded.
         # The ReLU of a maximum is the maximum of the ReLUs, for a quarter of the work.
-        model.conv1, model.maxpool1 = _Stem(model.conv1.conv, model.maxpool1), nn.ReLU(True)
-        model.conv3, model.maxpool2 = nn.Sequential(model.conv3.conv, model.maxpool2), nn.ReLU(True)
+        model.conv1, model.maxpool1 = _Stem(model.conv1.conv, model.maxpool1), nn.Identity()
+        model.conv2 = nn.Sequential(model.conv2.conv, _Rectified())
+        model.conv3, model.maxpool2 = model.conv3.conv, _Rectified(model.maxpool2)
+        model.maxpool3, model.maxpool4 = _Rectified(model.maxpool3), _Rectified(model.maxpool4)
         for name, block in model.named_children():
             if isinstance(block, Inception):
                 _Inception.adopt(block)
@@ -29,22 +31,33 @@ class GoogLeNet(TappedNetwork):
                 break
 
 
+class _Rectified(nn.Sequential):
+    """Max-pooling, if any is given, and then a ReLU in place."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        # torch compares bfloat16 by way of float32. Read as integers, the bits compare four times
+        # as fast, and in the same order except among negative numbers, which all become 0.
+        as_bits = input.is_cpu and input.dtype == torch.bfloat16
+        maxima: Tensor = super().forward(input.view(torch.int16) if as_bits else input)
+        return maxima.relu_().view(input.dtype)
+
+
 class _Stem(nn.Module):
-    """The first convolution and its pooling. On a CPU, the large map between them stays in oneDNN's
-    own layout, in which it is quickest on three channels."""
+    """The first convolution, its pooling and its ReLU. In float32 on a CPU, the large map stays in
+    oneDNN's own layout, in which it is quickest on three channels."""
 
     def __init__(self, conv: nn.Conv2d, pool: nn.MaxPool2d) -> None:
         super().__init__()
-        self.conv, self.pool = conv, pool
+        self.conv, self.pool, self.rectify = conv, pool, _Rectified(pool)
 
     def forward(self, images: Tensor) -> Tensor:
         if images.is_cpu and images.dtype == torch.float32 and mkldnn.is_available():
             dense = images, *self.conv.parameters()
             inputs, weight, bias = (each.contiguous().to_mkldnn() for each in dense)
             maps = torch.conv2d(inputs, weight, bias, self.conv.stride, self.conv.padding)
-            pooled: Tensor = nn.MaxPool2d.forward(self.pool, maps).to_dense()
+            pooled: Tensor = nn.MaxPool2d.forward(self.pool, maps).to_dense().relu_()
         else:
-            pooled = self.pool(self.conv(images))
+            pooled = self.rectify(self.conv(images))
         return pooled.contiguous(memory_format=torch.channels_last)
 
 
@@ -53,6 +66,7 @@ class _Inception(nn.Module):
 
     first: nn.Conv2d
     rest: nn.ModuleList
+    rectify: _Rectified
     widths: list[int]
 
     @classmethod
@@ -65,9 +79,11 @@ class _Inception(nn.Module):
         block.first = nn.Conv2d(one.conv.in_channels, sum(block.widths), 1, device="meta")
         block.first.weight = nn.Parameter(torch.cat([conv.weight for conv in firsts]), False)
         block.first.bias = nn.Parameter(torch.cat([conv.bias for conv in firsts]), False)
-        block.rest = nn.ModuleList([two[1].conv, three[1].conv, nn.Sequential(pool, four.conv)])
+        pooled = nn.Sequential(_Rectified(pool), four.conv)
+        block.rest = nn.ModuleList([two[1].conv, three[1].conv, pooled])
+        block.rectify = _Rectified()
 
     def forward(self, maps: Tensor) -> Tensor:
-        direct, *reduced = self.first(maps).relu_().split(self.widths, 1)
+        direct, *reduced = self.rectify(self.first(maps)).split(self.widths, 1)
         others = (layer(source) for layer, source in zip(self.rest, [*reduced, maps], strict=True))
-        return torch.cat([direct, *others], 1).relu_()
+        return self.rectify.forward(torch.cat([direct, *others], 1))

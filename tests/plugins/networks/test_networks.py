@@ -10,7 +10,9 @@ from acem_core.api import Activations, Network, NetworkContext
 from acem_core.features.extractor import Extractor
 from acem_core.features.preparation import Preparer
 from acem_core.features.runtime import Runtime
+from acem_plugins.networks.cpu_layers import swap_layers
 from acem_plugins.networks.folding import fold_batch_norm
+from acem_plugins.networks.googlenet import _Rectified
 from acem_plugins.segmenters.slic import Slic
 from acem_plugins.spaces.pretrained import GoogLeNetSpace, TimmSpace, TorchvisionSpace
 from tests.benchmarks import plain
@@ -149,3 +151,13 @@ def test_folding_is_undone_where_it_would_change_the_output():
     before = network(IMAGES).map
     fold_batch_norm(network, SIZE)
     torch.testing.assert_close(network(IMAGES).map, before)
+
+
+def test_comparing_bfloat16_as_bits_changes_nothing():
+    maps = torch.randn(2, 8, 15, 15, generator=torch.Generator().manual_seed(0)).bfloat16() - 1
+    pool = torch.nn.MaxPool2d(3, 2, ceil_mode=True)
+    expected, quick = pool(maps).relu(), _Rectified(pool)
+    swap_layers(quick)
+    with torch.no_grad():
+        assert torch.equal(quick(maps), expected)
+    assert 0 < expected.count_nonzero() < expected.numel()
