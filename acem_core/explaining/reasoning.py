@@ -67,7 +67,7 @@ class Reasoning:
         return Reason(
             id=self.model.concepts.ids[position],
             probability=value,
-            status=wording.status(value, was_set=not self.interventions[0, position].isnan()),
+            status=wording.status(value, self._was_set(position)),
             amount=amount,
             outline=[] if mask is None else outline(mask),
         )
@@ -92,6 +92,7 @@ class Reasoning:
             each: [deciding[index].mark for index in _largest(sign * margins[shown], 3)]
             for each, sign in ((name, 1), (other, -1))
         }
+        forced = {each.mark for each, at in zip(deciding, shown, strict=True) if self._was_set(at)}
         probabilities = self.scores.softmax(0)
         return Account(
             label=name,
@@ -104,7 +105,7 @@ class Reasoning:
             total=wording.total(
                 self.model, own[shown].tolist(), float(own.sum()), float(self.scores[label])
             ),
-            why_not=wording.why_not(lead, float(margins.sum()), favouring, bool(wanted)),
+            why_not=wording.why_not(lead, float(margins.sum()), favouring, forced, bool(wanted)),
             subject=wording.subject(self.model),
             caveats=wording.caveats(self.model, self.detection.regions is not None),
         )
@@ -115,6 +116,9 @@ class Reasoning:
         on, off = ((s.softmax(1) - now).abs().sum(1) / 2 for s in (self.if_present, self.if_absent))
         expected = torch.lerp(off, on, self.values) * self.interventions[0].isnan()
         return int(expected.argmax()) if (expected > WORTH_A_LOOK).any() else None
+
+    def _was_set(self, position: int) -> bool:
+        return not self.interventions[0, position].isnan()
 
     def _deciding(self, contributions: Tensor, margins: Tensor) -> list[int]:
         """The largest contributions and, while there is room, what else was found: a concept

@@ -36,14 +36,18 @@ def total(model: Model, listed: list[float], everything: float, score: float) ->
     )
 
 
-def why_not(lead: float, explained: float, favouring: dict[str, list[str]], missing: bool) -> str:
+def why_not(
+    lead: float, explained: float, favouring: dict[str, list[str]], forced: set[str], missing: bool
+) -> str:
     """`explained` is the part of the lead that the concepts account for. `favouring` gives, for
-    the predicted class and then its rival, the marks of the concepts that count more for it."""
+    the predicted class and then its rival, the marks of the concepts that count more for it.
+    Those in `forced` have a value that the user set, whatever the image shows."""
     sentences = [f"It scores {lead:.1f} lower." if lead >= 0.05 else "It scores almost the same."]
     for label, marks in favouring.items():
-        if marks := sorted(filter(None, marks)):
-            listed = " and ".join(filter(None, [", ".join(marks[:-1]), marks[-1]]))
-            sentences.append(f"What is at {listed} favours “{label}”.")
+        for verb, chosen in (("is", {*marks} - forced), ("you set", {*marks} & forced)):
+            if letters := sorted(filter(None, chosen)):
+                listed = " and ".join(filter(None, [", ".join(letters[:-1]), letters[-1]]))
+                sentences.append(f"What {verb} at {listed} favours “{label}”.")
     if explained and explained < lead / 2:
         sentences.append("Most of the gap is not due to the concepts found.")
     if missing:

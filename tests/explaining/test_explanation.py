@@ -98,6 +98,14 @@ def test_interventions_and_drawing_run_no_backbone(toy_run, rose, monkeypatch):
     assert changed.encode() != explanation.encode()
 
 
+def test_a_value_that_was_set_is_not_credited_to_the_image(toy_run, rose):
+    explanation = toy_run.model.explain(rose)
+    assert "What is at" in explanation.account.why_not
+    forced = explanation.intervene({reason.id: 1 for reason in explanation.account.deciding})
+    assert "What you set at" in forced.account.why_not
+    assert "What is at" not in forced.account.why_not
+
+
 def test_the_concept_in_doubt_is_most_worth_checking(toy_run, rose):
     explanation, ids = toy_run.model.explain(rose), toy_run.model.concepts.ids
     doubtful = ids.index(toy_run.model.explain(rose).account.missing[0].id)
