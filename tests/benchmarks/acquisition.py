@@ -8,6 +8,8 @@ import numpy as np
 import torch
 
 from acem_core.api import load_recipe
+from acem_core.features.runtime import Runtime
+from acem_core.recipe.sections import ComputeSettings
 from acem_core.runs.workspace import Workspace
 from acem_core.storage.cache import Cache
 from tests import toys
@@ -15,6 +17,7 @@ from tests.benchmarks import plain
 from tests.benchmarks.peers import run_peer
 from tests.benchmarks.timing import Row, fresh_cache, photos, timed
 
+PLAIN = "plain ACE procedure"
 PER_CLASS = 40
 """As many as ACE discovers concepts in."""
 
@@ -51,32 +54,24 @@ def acquisition():
             work = Workspace(load_recipe(recipe, changes), cache)
             for extractor in (work.backbones.segments, work.backbones.image):
                 _ = extractor.key, extractor.vectors(np.zeros((4, 224, 224, 3), np.uint8))
-            return timed(lambda: work.discovery), work.runtime.dtype
+            return timed(lambda: work.discovery)
 
-    pooled = sorted(ours()[0] for _ in range(6))[2]
-    crop, dtype = ours(**{"space.readout": "crop", "segmenter.size": 112})
+    pooled = sorted(ours() for _ in range(6))[2]
+    goals = {"float32": "3x faster"}
+    if Runtime.choose(ComputeSettings()).dtype == torch.bfloat16:
+        goals["bfloat16"] = "8x faster"
+    crop = {"space.readout": "crop", "segmenter.size": 112}
+    crops = {name: ours(**crop, **{"compute.precision": name}) for name in goals}
     plain.inception4c(model, np.zeros((224, 224, 3), np.uint8))
     ace = timed(lambda: [plain.ace_clusters(sorted(each.iterdir()), model) for each in training])
     craft = run_peer("xplique", "googlenet.pth", *training)
-    note, count = "a photo", PER_CLASS * len(classes)
-    pooled, crop, ace, craft = (seconds / count for seconds in (pooled, crop, ace, craft))
-    goal = "8x faster" if dtype == torch.bfloat16 else "3x faster"
+
+    def row(readout, seconds, against, baseline, goal):
+        work, count = f"Acquisition, GoogLeNet, {readout}", PER_CLASS * len(classes)
+        return Row(work, seconds / count, against, baseline / count, goal, "a photo")
+
     return [
-        Row(
-            "Acquisition, `pooled`, GoogLeNet",
-            pooled,
-            "plain ACE procedure",
-            ace,
-            "300x faster",
-            note,
-        ),
-        Row(
-            "Acquisition, `pooled`, GoogLeNet",
-            pooled,
-            "xplique's CRAFT fit",
-            craft,
-            "30x faster",
-            note,
-        ),
-        Row("Acquisition, `crop`, GoogLeNet", crop, "plain ACE procedure", ace, goal, note),
+        row("`pooled`", pooled, PLAIN, ace, "300x faster"),
+        row("`pooled`", pooled, "xplique's CRAFT fit", craft, "30x faster"),
+        *(row(f"`crop` in {name}", crops[name], PLAIN, ace, goals[name]) for name in goals),
     ]

@@ -31,15 +31,19 @@ class GoogLeNet(TappedNetwork):
                 break
 
 
-class _Rectified(nn.Sequential):
+class _Rectified(nn.Module):
     """Max-pooling, if any is given, and then a ReLU in place."""
 
-    def forward(self, input: Tensor) -> Tensor:
+    def __init__(self, pool: nn.MaxPool2d | None = None) -> None:
+        super().__init__()
+        self.pool = pool or nn.Identity()
+
+    def forward(self, maps: Tensor) -> Tensor:
         # torch compares bfloat16 by way of float32. Read as integers, the bits compare four times
         # as fast, and in the same order except among negative numbers, which all become 0.
-        as_bits = input.is_cpu and input.dtype == torch.bfloat16
-        maxima: Tensor = super().forward(input.view(torch.int16) if as_bits else input)
-        return maxima.relu_().view(input.dtype)
+        as_bits = maps.is_cpu and maps.dtype == torch.bfloat16
+        maxima: Tensor = self.pool(maps.view(torch.int16) if as_bits else maps)
+        return maxima.relu_().view(maps.dtype)
 
 
 class _Stem(nn.Module):
