@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 from acem_core.api import AcemError, Activations, Network, NetworkContext, Size, nearest
+from acem_plugins.networks.attention import quick_attention
 from acem_plugins.networks.options import TimmBackbone
 from acem_plugins.networks.tapped import TappedNetwork
 from acem_plugins.networks.weights import fetching, fitting, own_weights
@@ -21,10 +22,10 @@ class TimmNetwork(TappedNetwork):
     def forward(self, images: Tensor) -> Activations:
         if self.input_size and images.shape[2:] != self.input_size:
             images = interpolate(images, self.input_size, mode="bilinear")
-        if self.layer is not None:
-            return super().forward(images)
-        images = (images - self.mean) / self.std
-        features = self.model.forward_features(images)
+        with quick_attention(images):
+            if self.layer is not None:
+                return super().forward(images)
+            features = self.model.forward_features(self.normalised(images))
         vector = self.model.forward_head(features, pre_logits=True)
         logits = self.model.forward_head(features) if self.classifies else None
         return Activations(self.arrange(features, images)[0], vector, logits)

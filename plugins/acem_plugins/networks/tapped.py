@@ -52,17 +52,19 @@ class TappedNetwork(Network):
             _find(model, layer).register_forward_hook(_record if classifies else _record_and_stop)
 
     def forward(self, images: Tensor) -> Activations:
-        # As whole rows of pixels: torch does not vectorise over three channels at a time.
-        row = torch.ones_like(images[:1, :, :1])
-        images = (images - row * self.mean) / (row * self.std)
         logits = None
         with suppress(_Reached):
-            logits = self.model(images)
+            logits = self.model(self.normalised(images))
         output = _tapped.get()
         _tapped.set(torch.empty(0))
         if isinstance(logits, tuple):  # With auxiliary classifiers, while training.
             logits = logits[0]
         return Activations(*self.arrange(output, images), logits)
+
+    def normalised(self, images: Tensor) -> Tensor:
+        # As whole rows of pixels: torch does not vectorise over three channels at a time.
+        row = torch.ones_like(images[:1, :, :1])
+        return (images - row * self.mean).div_(row * self.std)
 
     def arrange(self, output: Tensor, images: Tensor) -> tuple[Tensor, Tensor]:
         """A layer's output as a feature map and a vector."""

@@ -75,12 +75,16 @@ def test_slic_gives_the_masks_of_the_plain_ace_procedure(photo):
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
-@pytest.mark.parametrize("kind", ["resnet", "googlenet"])
-def test_bfloat16_stays_close_to_float32(weights, googlenet, photo, device, kind):
+@pytest.mark.parametrize("kind", ["test_resnet", "test_vit", "googlenet"])
+def test_bfloat16_stays_close_to_float32(tmp_path, googlenet, photo, device, kind):
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("needs a GPU")
-    resnet = TimmSpace(model="test_resnet", weights=weights)
-    network = build(resnet if kind == "resnet" else GoogLeNetSpace(weights=googlenet[1]))
+    if kind == "googlenet":
+        network = build(GoogLeNetSpace(weights=googlenet[1]))
+    else:
+        network = build(
+            TimmSpace(model=kind, weights=write_weights(tmp_path / "w.safetensors", kind))
+        )
     half = extractor(network, torch.bfloat16, device)([photo])["segments"]
     assert 0 < error(half, extractor(network)([photo])["segments"]) < 0.03
     assert next(network.parameters()).dtype == torch.float32
