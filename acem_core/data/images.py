@@ -109,7 +109,8 @@ def _as_seen(image: Image.Image) -> Image.Image:
     if image.mode not in ("RGB", "CMYK", "L"):
         image = image.convert("RGB")
     image = _to_srgb(image, profile) if profile else image
-    image = image if image.mode == "RGB" else image.convert("RGB")
+    # Always a copy: an image that is tied to its file may need its `info` to be read again.
+    image = image.convert("RGB")
     if alpha is not None:
         image = Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
     image.info = {}
