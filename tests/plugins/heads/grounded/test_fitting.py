@@ -86,10 +86,11 @@ def test_the_concepts_recur_with_another_seed(module):
     assert columns(present(HEAD.fit(task(seed=1)))) == columns(present(module))
 
 
-def test_one_concept_a_class_is_chosen_when_one_suffices():
+@pytest.mark.parametrize(("images", "concepts"), [(250, 1), (20, 3)])
+def test_one_concept_a_class_is_chosen_when_enough_images_show_that_it_suffices(images, concepts):
     codes = [(0, 0, 0), (1, 1, 1)]
-    module = Grounded(parts=3, salient=0.18).fit(task(codes=codes))
-    assert (module.weights() > 0).sum(1).max() == 1
+    module = Grounded(parts=3, salient=0.18).fit(task(images, codes))
+    assert (module.weights() > 0).sum(1).max() == concepts
     assert accuracy(module, flock(15, codes, seed=2)) == 1
 
 
