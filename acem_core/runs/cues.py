@@ -69,7 +69,10 @@ def _erase(
     model.extractors(regions="segments" in model.classifier.head.reads)
     jobs = [(index % len(donors), host) for index, host in enumerate(hosts)]
     moves = zip(*in_threads(probe, jobs, work.runtime.workers), strict=True)
-    image, whole, covered, around = (_directions(torch.cat(parts)) for parts in moves)
+    image, whole, covered, around = map(torch.cat, moves)
+    # Under the cue only the mean movement is the cue's. The rest is what it covered up.
+    covered = covered.sum(0, keepdim=True)
+    image, whole, covered, around = map(_directions, (image, whole, covered, around))
     segments = torch.linalg.qr(torch.cat([covered, around]).T).Q.T
     raw = replace(table, erasure=None)
     centres, radii = _sphere(raw.take(donors), regions, raw.take(hosts), bool(len(segments)))
