@@ -47,10 +47,10 @@ def test_a_defect_of_half_a_percent_is_found_as_a_concept(tmp_path):
 def test_the_shortcut_tutorial(tmp_path):
     for name in ("daisy", "roses", "tulips"):
         (tmp_path / "flowers" / name).mkdir(parents=True)
-        for file in sorted(real_data(f"flowers/{name}").iterdir())[:45]:
+        for file in sorted(real_data(f"flowers/{name}").iterdir())[:120]:
             (tmp_path / "flowers" / name / file.name).symlink_to(file)
     tutorial = runpy.run_path(str(Path(__file__).parents[2] / "docs/shortcut.py"))
-    runs = tutorial["main"](tmp_path / "flowers", tmp_path / "out", [*QUICK, "dataset.test=0.3"])
+    runs = tutorial["main"](tmp_path / "flowers", tmp_path / "out", [*QUICK, "dataset.test=0.4"])
     clean, fooled = (runs[name].metrics["blackbox/accuracy"] for name in ("clean", "shortcut"))
     assert clean - fooled >= 0.1
     before, during, after = (run.metrics["test/accuracy"] for run in runs.values())
