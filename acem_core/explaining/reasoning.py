@@ -67,7 +67,7 @@ class Reasoning:
         return Reason(
             id=self.model.concepts.ids[position],
             probability=value,
-            status=wording.status(value, self._was_set(position)),
+            status=wording.status(value, bool(self._was_set[position])),
             amount=amount,
             outline=[] if mask is None else outline(mask),
         )
@@ -92,7 +92,7 @@ class Reasoning:
             each: [deciding[index].mark for index in _largest(sign * margins[shown], 3)]
             for each, sign in ((name, 1), (other, -1))
         }
-        forced = {each.mark for each, at in zip(deciding, shown, strict=True) if self._was_set(at)}
+        forced = {each.mark for each, at in zip(deciding, shown, strict=True) if self._was_set[at]}
         probabilities = self.scores.softmax(0)
         return Account(
             label=name,
@@ -114,11 +114,13 @@ class Reasoning:
         """The concept whose true value is expected to move the class probabilities most."""
         now = self.scores.softmax(0)
         on, off = ((s.softmax(1) - now).abs().sum(1) / 2 for s in (self.if_present, self.if_absent))
-        expected = torch.lerp(off, on, self.values) * self.interventions[0].isnan()
+        expected = torch.lerp(off, on, self.values) * ~self._was_set
         return int(expected.argmax()) if (expected > WORTH_A_LOOK).any() else None
 
-    def _was_set(self, position: int) -> bool:
-        return not self.interventions[0, position].isnan()
+    @cached_property
+    def _was_set(self) -> Tensor:
+        """(K,) bool"""
+        return ~self.interventions[0].isnan()
 
     def _deciding(self, contributions: Tensor, margins: Tensor) -> list[int]:
         """The largest contributions and, while there is room, what else was found: a concept

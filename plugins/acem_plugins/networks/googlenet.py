@@ -31,19 +31,22 @@ class GoogLeNet(TappedNetwork):
                 break
 
 
-class _Rectified(nn.Module):
+def _rectify(maps: Tensor, pool: nn.MaxPool2d | None = None) -> Tensor:
     """Max-pooling, if any is given, and then a ReLU in place."""
+    # torch compares bfloat16 by way of float32. Read as integers, the bits compare four times as
+    # fast, and in the same order except among negative numbers, which all become 0.
+    values = maps.view(torch.int16) if maps.is_cpu and maps.dtype == torch.bfloat16 else maps
+    maxima: Tensor = values if pool is None else pool(values)
+    return maxima.relu_().view(maps.dtype)
 
+
+class _Rectified(nn.Module):
     def __init__(self, pool: nn.MaxPool2d | None = None) -> None:
         super().__init__()
-        self.pool = pool or nn.Identity()
+        self.pool = pool
 
     def forward(self, maps: Tensor) -> Tensor:
-        # torch compares bfloat16 by way of float32. Read as integers, the bits compare four times
-        # as fast, and in the same order except among negative numbers, which all become 0.
-        as_bits = maps.is_cpu and maps.dtype == torch.bfloat16
-        maxima: Tensor = self.pool(maps.view(torch.int16) if as_bits else maps)
-        return maxima.relu_().view(maps.dtype)
+        return _rectify(maps, self.pool)
 
 
 class _Stem(nn.Module):
@@ -52,7 +55,7 @@ class _Stem(nn.Module):
 
     def __init__(self, conv: nn.Conv2d, pool: nn.MaxPool2d) -> None:
         super().__init__()
-        self.conv, self.pool, self.rectify = conv, pool, _Rectified(pool)
+        self.conv, self.pool = conv, pool
 
     def forward(self, images: Tensor) -> Tensor:
         if images.is_cpu and images.dtype == torch.float32 and mkldnn.is_available():
@@ -61,7 +64,7 @@ class _Stem(nn.Module):
             maps = torch.conv2d(inputs, weight, bias, self.conv.stride, self.conv.padding)
             pooled: Tensor = nn.MaxPool2d.forward(self.pool, maps).to_dense().relu_()
         else:
-            pooled = self.rectify(self.conv(images))
+            pooled = _rectify(self.conv(images), self.pool)
         return pooled.contiguous(memory_format=torch.channels_last)
 
 
@@ -70,7 +73,6 @@ class _Inception(nn.Module):
 
     first: nn.Conv2d
     rest: nn.ModuleList
-    rectify: _Rectified
     widths: list[int]
 
     @classmethod
@@ -85,9 +87,8 @@ class _Inception(nn.Module):
         block.first.bias = nn.Parameter(torch.cat([conv.bias for conv in firsts]), False)
         pooled = nn.Sequential(_Rectified(pool), four.conv)
         block.rest = nn.ModuleList([two[1].conv, three[1].conv, pooled])
-        block.rectify = _Rectified()
 
     def forward(self, maps: Tensor) -> Tensor:
-        direct, *reduced = self.rectify(self.first(maps)).split(self.widths, 1)
+        direct, *reduced = _rectify(self.first(maps)).split(self.widths, 1)
         others = (layer(source) for layer, source in zip(self.rest, [*reduced, maps], strict=True))
-        return self.rectify.forward(torch.cat([direct, *others], 1))
+        return _rectify(torch.cat([direct, *others], 1))
