@@ -28,7 +28,7 @@ def cem():
     task = Task(Shape(50, 112, 384), examples, examples, settings, runtime, 0)
     training = Training(task, Cem().build(task.shape), settings, "benchmark")
     ours = timed(lambda: training.step(np.arange(128)), 200)
-    model, layers = run_peer("concepts", 128, 384, 112, 50)
+    model, layers = run_peer("concepts", 128, 384, 112, 50, int(runtime.dtype == torch.bfloat16))
     return [
         Row("CEM training step, 112 concepts", ours, "pytorch-concepts' CEM", model, "3x faster"),
         Row("The same", ours, "a CEM built from its layers", layers, "3x faster"),

@@ -9,7 +9,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 from torch_concepts import Annotations
 from torch_concepts import nn as layers
 
-batch, width, concepts, classes = map(int, sys.argv[1:])
+batch, width, concepts, classes, bfloat16 = map(int, sys.argv[1:])
 names = [f"c{index}" for index in range(concepts)]
 images, labels = torch.randn(batch, width), torch.randint(classes, (batch,))
 truth = (torch.rand(batch, concepts) < 0.2).float()
@@ -41,12 +41,13 @@ def from_layers():
     return torch.nn.ModuleList([embed, score, predict]), forward
 
 
-def step_time(model, forward):
+def step_time(model, forward, mixed):
     optimiser, times = torch.optim.AdamW(model.parameters()), []
     for _ in range(200):
         start = time.perf_counter()
-        logits, scores = forward()
-        loss = cross_entropy(scores, labels) + binary_cross_entropy_with_logits(logits, truth)
+        with torch.autocast("cpu", torch.bfloat16, mixed):
+            logits, scores = forward()
+            loss = cross_entropy(scores, labels) + binary_cross_entropy_with_logits(logits, truth)
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
@@ -54,4 +55,9 @@ def step_time(model, forward):
     return sorted(times)[len(times) // 2]
 
 
-print(json.dumps([step_time(*build()) for build in (ready_made, from_layers)]))
+def quickest(build):
+    """In float32, or in mixed precision where ACEM uses it."""
+    return min(step_time(*build(), mixed) for mixed in {False, bool(bfloat16)})
+
+
+print(json.dumps([quickest(ready_made), quickest(from_layers)]))
