@@ -7,10 +7,11 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 from torch.overrides import TorchFunctionMode
+
+from acem_plugins.networks.processor import bfloat16_without_amx
 
 MOST_SCORES = 2_000_000
 """Held at a time, so that they stay in the processor's cache however large the image."""
@@ -18,8 +19,7 @@ MOST_SCORES = 2_000_000
 
 def quick_attention(images: Tensor) -> AbstractContextManager[Any]:
     """For this thread's forward pass over `images`."""
-    suits = images.is_cpu and images.dtype == torch.bfloat16
-    return PlainAttention() if suits and not torch.cpu._is_amx_tile_supported() else nullcontext()
+    return PlainAttention() if bfloat16_without_amx(images) else nullcontext()
 
 
 class PlainAttention(TorchFunctionMode):

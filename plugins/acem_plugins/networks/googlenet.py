@@ -5,9 +5,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.backends import mkldnn
+from torch.nn.functional import pad
 from torchvision.models.googlenet import Inception
 
 from acem_core.api import Size
+from acem_plugins.networks.processor import bfloat16_without_amx
 from acem_plugins.networks.tapped import TappedNetwork
 
 
@@ -21,9 +23,9 @@ class GoogLeNet(TappedNetwork):
             return  # All that follows needs the batch norms folded.
         # The ReLU of a maximum is the maximum of the ReLUs, for a quarter of the work.
         model.conv1, model.maxpool1 = _Stem(model.conv1.conv, model.maxpool1), nn.Identity()
-        model.conv2 = nn.Sequential(model.conv2.conv, _Rectified())
-        model.conv3, model.maxpool2 = model.conv3.conv, _Rectified(model.maxpool2)
-        model.maxpool3, model.maxpool4 = _Rectified(model.maxpool3), _Rectified(model.maxpool4)
+        model.conv2 = nn.Sequential(model.conv2.conv, _OnBits(nn.ReLU(inplace=True)))
+        model.conv3, model.maxpool2 = model.conv3.conv, _OnBits(model.maxpool2, nn.ReLU(True))
+        model.maxpool3, model.maxpool4 = _OnBits(model.maxpool3), _OnBits(model.maxpool4)
         for name, block in model.named_children():
             if isinstance(block, Inception):
                 _Inception.adopt(block)
@@ -31,41 +33,47 @@ class GoogLeNet(TappedNetwork):
                 break
 
 
-def _rectify(maps: Tensor, pool: nn.MaxPool2d | None = None) -> Tensor:
-    """Max-pooling, if any is given, and then a ReLU in place."""
-    # torch compares bfloat16 by way of float32. Read as integers, the bits compare four times as
-    # fast, and in the same order except among negative numbers, which all become 0.
-    values = maps.view(torch.int16) if maps.is_cpu and maps.dtype == torch.bfloat16 else maps
-    maxima: Tensor = values if pool is None else pool(values)
-    return maxima.relu_().view(maps.dtype)
+def _bits(maps: Tensor) -> Tensor:
+    """For maxima and ReLUs. torch compares bfloat16 by way of float32. Read as integers, the bits
+    compare four times as fast, and in the same order except among negative numbers."""
+    return maps.view(torch.int16) if maps.is_cpu and maps.dtype == torch.bfloat16 else maps
 
 
-class _Rectified(nn.Module):
-    def __init__(self, pool: nn.MaxPool2d | None = None) -> None:
-        super().__init__()
-        self.pool = pool
+class _OnBits(nn.Sequential):
+    """Max-pooling and ReLUs, after which no number may be negative."""
 
-    def forward(self, maps: Tensor) -> Tensor:
-        return _rectify(maps, self.pool)
+    def forward(self, input: Tensor) -> Tensor:
+        out: Tensor = super().forward(_bits(input))
+        return out.view(input.dtype)
 
 
 class _Stem(nn.Module):
-    """The first convolution, its pooling and its ReLU. In float32 on a CPU, the large map stays in
-    oneDNN's own layout, in which it is quickest on three channels."""
+    """The first convolution, its pooling and its ReLU. Three channels fill a CPU's registers
+    badly, and each precision has its own way round that."""
 
     def __init__(self, conv: nn.Conv2d, pool: nn.MaxPool2d) -> None:
         super().__init__()
-        self.conv, self.pool = conv, pool
+        self.conv, self.pool, self.finish = conv, pool, _OnBits(pool, nn.ReLU(inplace=True))
+        self.by_pairs = nn.Parameter(_pairs(pad(conv.weight, (1, 0))), requires_grad=False)
 
     def forward(self, images: Tensor) -> Tensor:
         if images.is_cpu and images.dtype == torch.float32 and mkldnn.is_available():
-            dense = images, *self.conv.parameters()
+            dense = images, *self.conv.parameters()  # The large map stays in oneDNN's own layout.
             inputs, weight, bias = (each.contiguous().to_mkldnn() for each in dense)
             maps = torch.conv2d(inputs, weight, bias, self.conv.stride, self.conv.padding)
             pooled: Tensor = nn.MaxPool2d.forward(self.pool, maps).to_dense().relu_()
+        elif bfloat16_without_amx(images):
+            pairs = _pairs(pad(images, (2, images.shape[3] % 2)))
+            pooled = self.finish(torch.conv2d(pairs, self.by_pairs, self.conv.bias, (2, 1), (3, 1)))
         else:
-            pooled = _rectify(self.conv(images), self.pool)
+            pooled = self.finish(self.conv(images))
         return pooled.contiguous(memory_format=torch.channels_last)
+
+
+def _pairs(maps: Tensor) -> Tensor:
+    """Every two neighbours in a row as one position. Channels-last maps need no copy for this."""
+    count, _, height, width = maps.shape
+    return maps.permute(0, 2, 3, 1).reshape(count, height, width // 2, -1).permute(0, 3, 1, 2)
 
 
 class _Inception(nn.Module):
@@ -85,10 +93,12 @@ class _Inception(nn.Module):
         block.first = nn.Conv2d(one.conv.in_channels, sum(block.widths), 1, device="meta")
         block.first.weight = nn.Parameter(torch.cat([conv.weight for conv in firsts]), False)
         block.first.bias = nn.Parameter(torch.cat([conv.bias for conv in firsts]), False)
-        pooled = nn.Sequential(_Rectified(pool), four.conv)
+        pooled = nn.Sequential(_OnBits(pool), four.conv)
         block.rest = nn.ModuleList([two[1].conv, three[1].conv, pooled])
 
     def forward(self, maps: Tensor) -> Tensor:
-        direct, *reduced = _rectify(self.first(maps)).split(self.widths, 1)
+        first = self.first(maps)
+        _bits(first).relu_()
+        direct, *reduced = first.split(self.widths, 1)
         others = (layer(source) for layer, source in zip(self.rest, [*reduced, maps], strict=True))
-        return _rectify(torch.cat([direct, *others], 1))
+        return _bits(torch.cat([direct, *others], 1)).relu_().view(maps.dtype)

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from acem_core.api import AcemError, Activations, Network, Size, nearest
-from acem_plugins.networks.cpu_layers import swap_layers
 from acem_plugins.networks.folding import fold_batch_norm
+from acem_plugins.networks.pooling import SeparableMaxPool
+from acem_plugins.networks.winograd import WinogradConv
 
 _tapped: ContextVar[Tensor] = ContextVar("tapped")
 """The layer's latest output. Threads share a network, so this cannot live on it."""
@@ -83,6 +84,15 @@ class TappedNetwork(Network):
     def speed_up(self, size: Size) -> None:
         fold_batch_norm(self, size)
         swap_layers(self)
+
+
+def swap_layers(network: nn.Module) -> None:
+    """In place. A layer changes only its class, so it keeps its weights, hooks and attributes."""
+    for module in network.modules():
+        if type(module) is nn.Conv2d and WinogradConv.suits(module):
+            module.__class__ = WinogradConv
+        elif type(module) is nn.MaxPool2d and SeparableMaxPool.suits(module):
+            module.__class__ = SeparableMaxPool
 
 
 def _find(model: nn.Module, layer: str) -> nn.Module:

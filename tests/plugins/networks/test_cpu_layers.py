@@ -6,7 +6,9 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from torch import nn
 
-from acem_plugins.networks.cpu_layers import SeparableMaxPool, WinogradConv, swap_layers
+from acem_plugins.networks.pooling import SeparableMaxPool
+from acem_plugins.networks.tapped import swap_layers
+from acem_plugins.networks.winograd import WinogradConv, _transforms
 
 SIDES = st.tuples(st.integers(1, 40), st.integers(1, 40))
 
@@ -25,6 +27,25 @@ def test_winograd_gives_the_plain_convolution(sides, bias, layout):
     with torch.no_grad():
         torch.testing.assert_close(quick(maps), plain(maps), rtol=0, atol=1e-4)
     assert quick.kernels or min(sides) < 17
+
+
+@pytest.mark.parametrize("sides", [(28, 28), (29, 35)])
+def test_winograd_in_bfloat16_stays_close_and_ignores_the_batch(without_amx, sides):
+    torch.manual_seed(0)
+    plain, maps = nn.Conv2d(64, 192, 3, padding=1), torch.randn(6, 64, *sides).relu()
+    quick = swapped(plain).bfloat16()
+    with torch.no_grad():
+        expected, actual, alone = plain(maps), quick(maps.bfloat16()), quick(maps[5:].bfloat16())
+    assert list(quick.kernels) == [4]
+    assert (actual - expected).norm() < 0.03 * expected.norm()
+    assert (actual - expected).mean((2, 3)).norm() < 0.005 * expected.mean((2, 3)).norm()
+    assert (alone - actual[5:]).norm() < 0.001 * alone.norm()
+
+
+def test_winograd_in_bfloat16_has_exact_transforms():
+    of_inputs, _, of_outputs = _transforms(4)
+    for each in (of_inputs, of_outputs):
+        assert torch.equal(each.both_ways.float(), torch.kron(each.matrix, each.matrix))
 
 
 @pytest.mark.parametrize(("count", "side", "tiles"), [(4, 28, [7]), (16, 8, [4]), (1, 4, [])])

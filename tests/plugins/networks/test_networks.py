@@ -10,9 +10,9 @@ from acem_core.api import Activations, Network, NetworkContext
 from acem_core.features.extractor import Extractor
 from acem_core.features.preparation import Preparer
 from acem_core.features.runtime import Runtime
-from acem_plugins.networks.cpu_layers import swap_layers
 from acem_plugins.networks.folding import fold_batch_norm
-from acem_plugins.networks.googlenet import _Rectified
+from acem_plugins.networks.googlenet import _OnBits
+from acem_plugins.networks.tapped import swap_layers
 from acem_plugins.segmenters.slic import Slic
 from acem_plugins.spaces.pretrained import GoogLeNetSpace, TimmSpace, TorchvisionSpace
 from tests.benchmarks import plain
@@ -56,6 +56,15 @@ def test_googlenet_matches_torchvisions_own_forward_pass(googlenet, layer):
         model((images - MEAN) / STD)
         network = build(GoogLeNetSpace(weights=path, layer=layer))
         assert error(extractor(network).fast(images).map, seen[0].numpy()) < 1e-4
+
+
+@pytest.mark.parametrize("size", [(224, 224), (97, 131)])
+def test_googlenets_map_in_bfloat16_is_torchvisions(without_amx, googlenet, size):
+    network = build(GoogLeNetSpace(weights=googlenet[1], layer="inception3a"))
+    images = torch.rand(2, 3, *size, generator=torch.Generator().manual_seed(0))
+    with torch.no_grad():
+        half = extractor(network, torch.bfloat16).fast(images.bfloat16()).map.float()
+        assert error(half, network(images).map.numpy()) < 0.03
 
 
 def test_crop_gives_the_features_of_the_plain_ace_procedure(googlenet, photo):
@@ -160,7 +169,7 @@ def test_folding_is_undone_where_it_would_change_the_output():
 def test_comparing_bfloat16_as_bits_changes_nothing():
     maps = torch.randn(2, 8, 15, 15, generator=torch.Generator().manual_seed(0)).bfloat16() - 1
     pool = torch.nn.MaxPool2d(3, 2, ceil_mode=True)
-    expected, quick = pool(maps).relu(), _Rectified(pool)
+    expected, quick = pool(maps).relu(), _OnBits(pool, nn.ReLU(inplace=True))
     swap_layers(quick)
     with torch.no_grad():
         assert torch.equal(quick(maps), expected)
