@@ -2,7 +2,9 @@
 
 import gc
 import shutil
+from functools import partial
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 import torch
@@ -56,14 +58,25 @@ def acquisition():
                 _ = extractor.key, extractor.vectors(np.zeros((4, 224, 224, 3), np.uint8))
             return timed(lambda: work.discovery)
 
-    pooled = sorted(ours() for _ in range(6))[2]
     goals = {"float32": "3x faster"}
     if Runtime.choose(ComputeSettings()).dtype == torch.bfloat16:
         goals["bfloat16"] = "8x faster"
     crop = {"space.readout": "crop", "segmenter.size": 112}
-    crops = {name: ours(**crop, **{"compute.precision": name}) for name in goals}
+    pooled_times, crop_times = [], {name: [] for name in goals}
+
+    def our_turn():
+        pooled_times.extend(ours() for _ in range(3))
+        for name, times in crop_times.items():
+            times.append(ours(**crop, **{"compute.precision": name}))
+
+    # A shared machine's speed drifts, so ours runs before and after each class of the baseline.
     plain.inception4c(model, np.zeros((224, 224, 3), np.uint8))
-    ace = timed(lambda: [plain.ace_clusters(sorted(each.iterdir()), model) for each in training])
+    our_turn()
+    ace = 0
+    for folder in training:
+        ace += timed(partial(plain.ace_clusters, sorted(folder.iterdir()), model))
+        our_turn()
+    pooled, crops = median(pooled_times), {name: median(crop_times[name]) for name in goals}
     craft = run_peer("xplique", "googlenet.pth", *training)
 
     def row(readout, seconds, against, baseline, goal):

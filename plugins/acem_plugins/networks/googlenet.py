@@ -43,8 +43,10 @@ class _OnBits(nn.Sequential):
     """Max-pooling and ReLUs, after which no number may be negative."""
 
     def forward(self, input: Tensor) -> Tensor:
-        out: Tensor = super().forward(_bits(input))
-        return out.view(input.dtype)
+        values = _bits(input)
+        for layer in self:
+            values = layer(values)
+        return values.view(input.dtype)
 
 
 class _Stem(nn.Module):
