@@ -1,5 +1,7 @@
 """The `acem` command. Each command imports what is heavy only once it runs."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -32,6 +34,10 @@ def main() -> None:
     # A scheduler's stop is an interruption like Ctrl-C: the run is marked, and can resume.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    # torch and its kin hold very many lasting objects. Searching them for garbage, while they are
+    # imported and again on exit, would take a third of a short command's time.
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="acem")
     except (AcemError, OSError) as error:
