@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 
 from acem_core.api import Head
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from acem_core.api import Bottleneck, Shape, Task
 
 
@@ -18,6 +20,7 @@ class Grounded(Head):
     name = "grounded"
     reads = frozenset({"segments"})
     needs_labelling = False
+    state_version = 2
 
     per_class: Annotated[int, Field(ge=1)] | Literal["auto"] = Field(
         "auto",
@@ -43,6 +46,18 @@ class Grounded(Head):
         description="`fixed` keeps the discovered clusters' hyperspheres as the detectors, and "
         "fits only the class weights.",
     )
+
+    @classmethod
+    def upgrade(
+        cls, version: int, options: dict[str, Any], state: dict[str, Tensor]
+    ) -> tuple[dict[str, Any], dict[str, Tensor]]:
+        """Version 1 has prototypes that no examples correct."""
+        prototypes = state["parts.prototypes"]
+        parts, classes, width = prototypes.shape if prototypes.numel() else (0, 0, 0)
+        return options, state | {
+            "parts.examples": prototypes.new_empty(parts, 0, width),
+            "parts.corrections": prototypes.new_empty(parts, 0, classes),
+        }
 
     def build(self, shape: Shape) -> Bottleneck:
         from acem_plugins.heads.grounded.bottleneck import GroundedBottleneck

@@ -1,13 +1,17 @@
 """How each part looks in each class: prototypes in a whitened space, checked on held-out folds."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from acem_core.api import Examples, Ints
-from acem_plugins.heads.grounded.detectors import locate, resemblance, share_out, whiten
+from acem_plugins.heads.grounded.detectors import Prototypes, locate, share_out
+from acem_plugins.heads.grounded.prototypes import SHRINKAGES, Seen, averaged, corrected
 from acem_plugins.heads.grounded.sampling import turns
 
 FOLDS = 5
@@ -17,46 +21,8 @@ COMMON = 0.25
 
 
 @dataclass(frozen=True)
-class Shrinkage:
-    """Two remedies for having few images a class, each from 0 to 1."""
-
-    covariance: float
-    """Towards a sphere."""
-    prototypes: float
-    """Towards what sets the class apart in all its parts."""
-
-
-SHRINKAGES = [Shrinkage(*pair) for pair in ((0.15, 0), (0.15, 0.5), (0.5, 0), (0.5, 0.5))]
-
-
-@dataclass(frozen=True)
-class Seen:
-    """P parts in N images."""
-
-    vectors: Tensor
-    """(N, P, D)"""
-    presence: Tensor
-    """(N, P)"""
-    labels: Tensor
-    """(N,)"""
-
-    def __getitem__(self, rows: Tensor) -> "Seen":
-        return Seen(self.vectors[rows], self.presence[rows], self.labels[rows])
-
-    def means(self, vectors: Tensor, classes: int) -> Tensor:
-        """(C, P, D) of (N, P, D) vectors, each counting as much as its part is present."""
-        totals = vectors.new_zeros(classes, *vectors.shape[1:])
-        totals.index_add_(0, self.labels, vectors * self.presence[..., None])
-        mass = torch.zeros(totals.shape[:2]).index_add_(0, self.labels, self.presence)
-        return totals / mass.clamp(min=1e-6)[..., None]
-
-
-@dataclass(frozen=True)
 class Appearance:
-    whitening: Tensor
-    """(P, D + 1, D)"""
-    prototypes: Tensor
-    """(P, C, D)"""
+    prototypes: Prototypes
     exists: Tensor
     """(P, C) whether the class has the part."""
     held_out: Tensor
@@ -64,17 +30,23 @@ class Appearance:
 
     def looks(self, seen: Seen) -> Tensor:
         """(N, P, C)"""
-        scores = resemblance(seen.vectors, self.whitening, self.prototypes)
-        return share_out(scores, seen.presence, self.exists)
+        return share_out(self.prototypes.resemblance(seen.vectors), seen.presence, self.exists)
+
+
+class _Trial(NamedTuple):
+    loss: float
+    sharpness: Tensor
+    cosines: Tensor
+    fit: Callable[[Seen], Prototypes]
 
 
 def see(examples: Examples, rows: Ints, gate: Tensor) -> Seen:
-    found = [locate(features, gate) for _, features in examples.features.batches(rows)]
-    return Seen(
-        torch.cat([each.vectors for each in found]),
-        torch.cat([each.presence for each in found]),
-        torch.from_numpy(examples.labels[rows]),
-    )
+    found = []
+    for _, features in examples.features.batches(rows):
+        located = locate(features, gate)
+        found.append((located.vectors, located.presence, features.whole))
+    vectors, presence, whole = map(torch.cat, zip(*found, strict=True))
+    return Seen(vectors, presence, torch.from_numpy(examples.labels[rows]), whole)
 
 
 def fit_appearance(seen: Seen, checked: Tensor, classes: int) -> Appearance:
@@ -84,48 +56,32 @@ def fit_appearance(seen: Seen, checked: Tensor, classes: int) -> Appearance:
     exists = (shown > COMMON * counts[:, None]).T
     sample = seen[checked]
     importance = 1 / sample.labels.bincount(minlength=classes)[sample.labels]
-    best: tuple[float, Shrinkage, Tensor, Tensor] | None = None
-    for shrinkage in SHRINKAGES:
-        cosines = _cross_validate(seen, checked, classes, shrinkage)
+
+    def attempt(fit: Callable[[Seen], Prototypes]) -> _Trial:
+        cosines = _cross_validate(seen, checked, classes, fit)
         sharpness, loss = _calibrate(cosines, sample, exists, importance)
-        if best is None or loss < best[0]:
-            best = loss, shrinkage, sharpness, cosines
-    assert best is not None
-    _, shrinkage, sharpness, cosines = best
-    whitening, prototypes = _prototypes(seen, classes, shrinkage)
-    held_out = share_out(cosines * sharpness[:, None], sample.presence, exists)
-    return Appearance(whitening, prototypes * sharpness[:, None, None], exists, held_out)
+        return _Trial(loss, sharpness, cosines, fit)
+
+    trials = ((attempt(partial(averaged, classes=classes, shrinkage=s)), s) for s in SHRINKAGES)
+    plain, shrinkage = min(trials, key=lambda pair: pair[0].loss)
+    taught = attempt(partial(corrected, classes=classes, shrinkage=shrinkage))
+    best = taught if taught.loss < plain.loss else plain
+    held_out = share_out(best.cosines * best.sharpness[:, None], sample.presence, exists)
+    return Appearance(best.fit(seen).sharpened(best.sharpness), exists, held_out)
 
 
-def _prototypes(seen: Seen, classes: int, shrinkage: Shrinkage) -> tuple[Tensor, Tensor]:
-    """Linear discriminant analysis of each part: its whitening, and its prototypes."""
-    means = seen.means(seen.vectors, classes)
-    maps = []
-    for part, weights in enumerate(seen.presence.T):
-        residuals = (seen.vectors[:, part] - means[seen.labels, part]) * weights.sqrt()[:, None]
-        scatter = (residuals.T @ residuals / weights.sum().clamp(min=1e-6)).double()
-        sphere = scatter.diagonal().mean().clamp(min=1e-6) * torch.eye(len(scatter))
-        root = torch.linalg.cholesky(scatter.lerp(sphere.double(), shrinkage.covariance))
-        linear = torch.linalg.solve_triangular(root, torch.eye(len(root)).double(), upper=False)
-        linear = linear.T.float()
-        maps.append(torch.cat([linear, -means[:, part].mean(0, keepdim=True) @ linear]))
-    whitening = torch.stack(maps)
-    offsets = means - means.mean(0)
-    borrowed = means.mean(0) + offsets.lerp(offsets.mean(1, keepdim=True), shrinkage.prototypes)
-    prototypes = whiten(borrowed, whitening)
-    return whitening, prototypes.transpose(0, 1).contiguous()
-
-
-def _cross_validate(seen: Seen, checked: Tensor, classes: int, shrinkage: Shrinkage) -> Tensor:
+def _cross_validate(
+    seen: Seen, checked: Tensor, classes: int, fit: Callable[[Seen], Prototypes]
+) -> Tensor:
     """(n, P, C) cosines between each checked image and the other folds' prototypes."""
     folds = torch.from_numpy(turns(seen.labels.numpy()) % FOLDS)
     # A class's only image is never held out: nothing would be left to recognise it by.
     alone = seen.labels.bincount()[seen.labels] == 1
     cosines = torch.zeros(len(checked), seen.vectors.shape[1], classes)
     for fold in folds[checked].unique():
-        fitted = _prototypes(seen[(folds != fold) | alone], classes, shrinkage)
+        fitted = fit(seen[(folds != fold) | alone])
         here = folds[checked] == fold
-        cosines[here] = resemblance(seen.vectors[checked[here]], *fitted)
+        cosines[here] = fitted.resemblance(seen.vectors[checked[here]])
     return cosines
 
 

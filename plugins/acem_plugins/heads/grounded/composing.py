@@ -73,7 +73,7 @@ def compose(module: GroundedBottleneck, options: Grounded, task: Task) -> Predic
     taught = np.union1d(rows, even_sample(task.train.labels, MOST_IMAGES))
     seen = see(task.train, taught, parts.gate)
     appearance = fit_appearance(seen, torch.from_numpy(np.searchsorted(taught, rows)), classes)
-    parts.whitening, parts.prototypes = appearance.whitening, appearance.prototypes
+    parts.keep(**appearance.prototypes._asdict())
     looks = torch.cat([appearance.held_out, appearance.looks(see(task.val, val_rows, parts.gate))])
     refit = task.parent is not None
     labels = seen.labels[np.searchsorted(taught, rows)]

@@ -1,7 +1,7 @@
 """The three ways of detecting a concept in an image's segments."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -132,34 +132,52 @@ def _neighbours(positions: Tensor, areas: Tensor) -> Tensor:
     return weights.div_(weights.sum(-1, keepdim=True).clamp(min=1e-6))
 
 
-class PartDetectors(Fitted):
-    """A concept is one look of one part: the part is there, and resembles the concept's
-    prototypes more than the part's other prototypes. There are P parts and C classes."""
+class Prototypes(NamedTuple):
+    """How each of P parts looks in each of C classes."""
 
-    gate: Tensor
-    """(P, D + 1)"""
     whitening: Tensor
     """(P, D + 1, D) an affine map, its offset last."""
     prototypes: Tensor
-    """(P, C, D) how the part looks in each class; the length sets how sharply looks compete."""
+    """(P, C, D) the length sets how sharply looks compete."""
+    examples: Tensor
+    """(P, L, D) whitened regions of training images. L may be 0."""
+    corrections: Tensor
+    """(P, L, C) what being like an example adds to each look's score."""
+
+    def resemblance(self, vectors: Tensor) -> Tensor:
+        """(B, P, C) from (B, P, D) regions."""
+        regions = whiten(vectors, self.whitening).transpose(0, 1)
+        scores = regions @ self.prototypes.mT + kernel(regions, self.examples) @ self.corrections
+        return scores.transpose(0, 1)
+
+    def sharpened(self, factors: Tensor) -> "Prototypes":
+        """With each part's scores multiplied by its (P,) factor."""
+        factors = factors[:, None, None]
+        return self._replace(
+            prototypes=self.prototypes * factors, corrections=self.corrections * factors
+        )
+
+
+class PartDetectors(Fitted):
+    """A concept is one look of one part: the part is there, and resembles the concept's
+    prototypes more than the part's other prototypes. It also holds the tensors of `Prototypes`."""
+
+    gate: Tensor
+    """(P, D + 1)"""
     concepts: Tensor
     """(P, C) the concept that a prototype belongs to; -1 where a class lacks the part."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.keep(
-            gate=torch.empty(0),
-            whitening=torch.empty(0),
-            prototypes=torch.empty(0),
-            concepts=torch.empty(0, dtype=torch.long),
-        )
+        self.keep(gate=torch.empty(0), concepts=torch.empty(0, dtype=torch.long))
+        self.keep(**{name: torch.empty(0) for name in Prototypes._fields})
 
     def __len__(self) -> int:
         return int(self.concepts.max()) + 1 if self.concepts.numel() else 0
 
     def forward(self, features: Features) -> Found:
         located = locate(features, self.gate)
-        scores = resemblance(located.vectors, self.whitening, self.prototypes)
+        scores = Prototypes(*map(self.get_buffer, Prototypes._fields)).resemblance(located.vectors)
         looks = share_out(scores, located.presence, self.concepts >= 0)
         parts = self.concepts.new_zeros(len(self))
         parts[self.concepts[self.concepts >= 0]] = (self.concepts >= 0).nonzero()[:, 0]
@@ -171,9 +189,9 @@ def whiten(vectors: Tensor, whitening: Tensor) -> Tensor:
     return normalize(torch.einsum("bpd,pde->bpe", pad(vectors, (0, 1), value=1), whitening), dim=2)
 
 
-def resemblance(vectors: Tensor, whitening: Tensor, prototypes: Tensor) -> Tensor:
-    """(B, P, C)"""
-    return torch.einsum("bpd,pcd->bpc", whiten(vectors, whitening), prototypes)
+def kernel(regions: Tensor, examples: Tensor) -> Tensor:
+    """(..., B, L) a Gaussian of the distance between (..., B, D) and (..., L, D) unit vectors."""
+    return (regions @ examples.mT).sub_(1).exp_()
 
 
 def share_out(scores: Tensor, presence: Tensor, exists: Tensor) -> Tensor:
