@@ -5,7 +5,7 @@ and the other concepts would learn the same cue. So the concept's regions are pa
 images that lack it, and the directions in which their features move are projected out.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -13,6 +13,7 @@ from torch import Tensor
 
 from acem_core.arrays import Bools, Ints, Pixels
 from acem_core.data.images import read_pixels
+from acem_core.errors import listed
 from acem_core.evaluation.observation import detections
 from acem_core.evaluation.regions import union
 from acem_core.evaluation.scoring import features
@@ -30,6 +31,23 @@ ENERGY, MAX_RANK = 0.6, 12
 """Erase the directions that hold this share of the movement, up to this many a cue."""
 INNOCENT = 0.002
 """At most this share of the segments of images without the cue may be hidden as look-alikes."""
+INSEPARABLE = 0.25
+"""If erasing a cue would hide this share of the kept concepts' regions, they show it too."""
+
+
+@dataclass(frozen=True)
+class _Cue:
+    donors: Ints
+    hosts: Ints
+    """Training images that show it, and that do not."""
+    shown: Features
+    """Of the B donors."""
+    regions: Tensor
+    """(B, S) where they show it."""
+    centres: Tensor
+    radii: Tensor
+    inside: Tensor
+    """(B, S) the segments in its sphere."""
 
 
 def erase_cues(work: Workspace, model: Model, concepts: list[int]) -> Erasure | None:
@@ -48,35 +66,64 @@ def erase_cues(work: Workspace, model: Model, concepts: list[int]) -> Erasure | 
     for concept, column in zip(concepts, logits.T, strict=True):
         donors = rows[np.argsort(-column, kind="stable")[: np.clip((column > 0).sum(), 1, PROBES)]]
         hosts = rows[column <= max(0, column.min())][:PROBES]
-        erasure = _erase(work, model, concept, donors, hosts, erasure)
+        cue = _cue(work, model, concept, donors, hosts)
+        if twins := _twins(model, cue, concepts):
+            work.notes.append(
+                f"Concept {model.concepts.ids[concept]} was dropped, but what it shows was not "
+                f"erased, because these concepts show the same thing: {listed(twins)}. If that "
+                "thing should not count, reject them all in one refit."
+            )
+        else:
+            erasure = _erase(work, model, cue, erasure)
     return erasure
 
 
-def _erase(
-    work: Workspace, model: Model, concept: int, donors: Ints, hosts: Ints, so_far: Erasure | None
-) -> Erasure:
+def _cue(work: Workspace, model: Model, concept: int, donors: Ints, hosts: Ints) -> _Cue:
     table = features(work, model, "train", regions=True)
     shown = table.take(donors, masks=True)
     regions = model.locate(shown, model.detect(shown))
     regions = shown.valid if regions is None else regions[:, concept]
+    raw = replace(table, erasure=None)
+    points = raw.take(donors)
+    centres, radii = _sphere(points, regions, raw.take(hosts))
+    inside = (torch.cdist(points.segments, centres[None]) <= radii).any(2)
+    return _Cue(donors, hosts, shown, regions, centres, radii, inside)
+
+
+def _twins(model: Model, cue: _Cue, rejected: list[int]) -> list[int]:
+    """The ids of the kept concepts that would vanish with the cue, unless that costs little."""
+    detection = model.detect(cue.shown)
+    if (regions := model.locate(cue.shown, detection)) is None:
+        return []
+    regions = regions & (detection.logits > 0)[..., None]
+    kept = regions & ~regions[:, rejected].any(1, keepdim=True)
+    hidden = kept & cue.inside[:, None]
+    if hidden.any(1).sum() <= INSEPARABLE * kept.any(1).sum():
+        return []
+    lost = hidden.sum((0, 2)) > INSEPARABLE * kept.sum((0, 2))
+    return [model.concepts.ids[position] for position in lost.nonzero()[:, 0]]
+
+
+def _erase(work: Workspace, model: Model, cue: _Cue, so_far: Erasure | None) -> Erasure:
     size, images = model.classifier.backbones.size, work.data.train.images
 
     def probe(donor: int, host: int) -> tuple[Tensor, ...]:
-        mask = resize_masks(union(regions[donor, None], shown.masks[donor])[0].numpy(), size)
-        cue, plain = read_pixels(images[donors[donor]], size), read_pixels(images[host], size)
-        return _movement(replace(model, erasure=so_far), plain, cue, mask)
+        mask = resize_masks(
+            union(cue.regions[donor, None], cue.shown.masks[donor])[0].numpy(), size
+        )
+        source, plain = (read_pixels(images[row], size) for row in (cue.donors[donor], host))
+        return _movement(replace(model, erasure=so_far), plain, source, mask)
 
     model.extractors(regions="segments" in model.classifier.head.reads)
-    jobs = [(index % len(donors), host) for index, host in enumerate(hosts)]
+    jobs = [(index % len(cue.donors), host) for index, host in enumerate(cue.hosts)]
     moves = zip(*in_threads(probe, jobs, work.runtime.workers), strict=True)
     image, whole, covered, around = map(torch.cat, moves)
     # Under the cue only the mean movement is the cue's. The rest is what it covered up.
     covered = covered.sum(0, keepdim=True)
     image, whole, covered, around = map(_directions, (image, whole, covered, around))
     segments = torch.linalg.qr(torch.cat([covered, around]).T).Q.T
-    raw = replace(table, erasure=None)
-    centres, radii = _sphere(raw.take(donors), regions, raw.take(hosts), bool(len(segments)))
-    new = Erasure(image, whole, segments, centres, radii)
+    spheres = slice(None if len(segments) else 0)  # Only for a head that reads segments.
+    new = Erasure(image, whole, segments, cue.centres[spheres], cue.radii[spheres])
     if so_far is None:
         return new
     # The new movements were measured after the earlier erasure, so the bases are orthogonal.
@@ -106,12 +153,10 @@ def _directions(moves: Tensor) -> Tensor:
     return directions[: min(int((share < ENERGY).sum()) + 1, MAX_RANK, max(moves.shape[1] // 8, 1))]
 
 
-def _sphere(
-    donors: Features, regions: Tensor, hosts: Features, wanted: bool
-) -> tuple[Tensor, Tensor]:
+def _sphere(donors: Features, regions: Tensor, hosts: Features) -> tuple[Tensor, Tensor]:
     """(1, D) and (1,): around the segments that show the cue, and few that do not."""
     members, others = donors.segments[regions], hosts.segments[hosts.valid]
-    if not wanted or not len(members) or not len(others):
+    if not len(members) or not len(others):
         return members[:0], torch.empty(0)
     centre = members.mean(0, keepdim=True)
     reach = 1.25 * (members - centre).norm(dim=1).max()

@@ -52,9 +52,10 @@ def refit(
                 "concepts cannot be carried over. Restore them, or start a new run."
             )
         refitted = replace(_retrain(work, model, dropped, rejected), name=name)
+        outcome = evaluate(work, refitted)
         work.notes += remarks.on_refit(model, refitted)
         link = Refit(parent=str(parent.folder), parent_run_id=record.run_id, dropped=rejected)
-        return replace(evaluate(work, refitted), refit=link)
+        return replace(outcome, refit=link)
 
     tags = {"acem.recipe": record.name, "acem.dropped": ", ".join(map(str, rejected))}
     if record.run_id:

@@ -32,9 +32,12 @@ def on_refit(old: Model, new: Model) -> Iterator[str]:
     if added := [id for id in new.concepts.ids if id not in old.concepts.ids]:
         yield f"New concepts took the place of what was rejected: {listed(added)}."
     if idle := [id for id in _unused(new) if id not in _unused(old)]:
+        yield f"No class uses these concepts any more: {listed(idle)}."
+    before, now = (dict(zip(m.concepts.ids, m.concepts.seen_in, strict=True)) for m in (old, new))
+    if faded := [id for id in now if now[id] < before.get(id, 0) // 2]:
         yield (
-            f"No class uses these concepts any more: {listed(idle)}. With the rejected cue erased "
-            "from the features, they add nothing."
+            f"These concepts are now found in under half as many test images: {listed(faded)}. "
+            "They rested on what was erased, so check that their names still fit."
         )
 
 

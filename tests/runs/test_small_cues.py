@@ -44,11 +44,15 @@ def test_a_defect_of_half_a_percent_is_found_as_a_concept(tmp_path):
     assert np.mean(hits) >= 0.8
 
 
-def test_the_shortcut_tutorial(tmp_path):
+def link_flowers(root, per_class):
     for name in ("daisy", "roses", "tulips"):
-        (tmp_path / "flowers" / name).mkdir(parents=True)
-        for file in sorted(real_data(f"flowers/{name}").iterdir())[:120]:
-            (tmp_path / "flowers" / name / file.name).symlink_to(file)
+        (root / name).mkdir(parents=True)
+        for file in sorted(real_data(f"flowers/{name}").iterdir())[:per_class]:
+            (root / name / file.name).symlink_to(file)
+
+
+def test_the_shortcut_tutorial(tmp_path):
+    link_flowers(tmp_path / "flowers", 120)
     tutorial = runpy.run_path(str(Path(__file__).parents[2] / "docs/shortcut.py"))
     runs = tutorial["main"](tmp_path / "flowers", tmp_path / "out", [*QUICK, "dataset.test=0.4"])
     clean, fooled = (runs[name].metrics["blackbox/accuracy"] for name in ("clean", "shortcut"))
@@ -57,3 +61,16 @@ def test_the_shortcut_tutorial(tmp_path):
     assert after > fooled
     assert after > during >= fooled - 0.1
     assert after - during >= 0.8 * (before - during)
+
+
+def test_rejecting_one_part_of_a_flower_leaves_its_other_parts(tmp_path):
+    link_flowers(tmp_path / "flowers", 30)
+    parent = acem_core.run("photos", ["dataset.path=flowers", *QUICK], out="parent")
+    concepts = parent.model.concepts
+    roses = parent.model.module.weights()[1].nonzero()[:, 0].tolist()
+    dropped = max(roses, key=lambda position: concepts.seen_in[position])
+    child = acem_core.refit("parent", [concepts.ids[dropped]], "child")
+    seen = dict(zip(child.model.concepts.ids, child.model.concepts.seen_in, strict=True))
+    assert all(seen[concepts.ids[p]] == concepts.seen_in[p] for p in roses if p != dropped)
+    assert "was not erased, because these concepts show the same thing" in child.record.notes[0]
+    assert not any("No class uses" in note for note in child.record.notes)

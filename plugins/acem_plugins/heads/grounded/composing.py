@@ -84,9 +84,10 @@ def compose(module: GroundedBottleneck, options: Grounded, task: Task) -> Predic
     votes = Votes(looks, gather_evidence(task, module.segments))
     concepts = parts.concepts if refit else number_concepts(appearance.exists, [])
     priority = votes.priority(concepts, module.rejected)
-    if refit:  # The concepts that a user has seen and kept come before any new one.
-        priority[:, module.chosen] *= priority.max() + 1
     least = _least(len(looks), len(module.segments), recall)
+    if refit:  # The concepts that a user has seen and kept stay, and come before any new one.
+        priority[:, module.chosen] *= priority.max() + 1
+        least = max(least, int((module.weight > 0).sum(1).max()))
     size, predictor = fewest_per_class(votes.evidence(concepts), priority, options.per_class, least)
     if refit:
         return predictor
