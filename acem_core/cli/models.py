@@ -69,9 +69,8 @@ def evaluate(
 ) -> None:
     """Score a saved model on other labelled images."""
     from acem_core.evaluation.assessment import assess
-    from acem_core.model.saving import load
 
-    found = assess(load(model), data)
+    found = assess(model, data)
     for text in found.notes + [f"Cannot read {p}: {why}." for p, why in found.unreadable.items()]:
         note(text)
     if as_json:

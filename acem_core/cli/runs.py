@@ -46,7 +46,7 @@ def compare(
     recipes = [text for text in arguments if text not in grid]
     done = compare(recipes, grid, seeds=seeds, variants=variant or (), control=control, out=out)
     print(as_text(done.results))
-    print(f"\nThe runs, tables and plot are in {done.folder}.")
+    print(f"\nThe runs and tables are in {done.folder}.")
     if done.failures:
         raise AcemError(f"These runs failed, as shown above: {'; '.join(done.failures)}.")
 

@@ -15,6 +15,7 @@ COLUMNS = {
     "test/cas_shuffled": "CAS, shuffled",
     "trust/shuffled_accuracy": "other's concepts",
     "concepts/count": "concepts",
+    "concepts/area": "region size",
     "concepts/recurring": "recurring",
     "concepts/matched_f1": "matched F1",
     "clusters/silhouette": "cluster silhouette",

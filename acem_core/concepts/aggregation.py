@@ -10,7 +10,6 @@ from threadpoolctl import threadpool_limits
 from acem_core.arrays import Floats, Ints
 from acem_core.concepts.bank import ConceptBank
 from acem_core.concepts.clusters import Cluster
-from acem_core.errors import AcemError
 from acem_core.features.table import FeatureTable
 from acem_core.recipe.model import ConceptSettings
 
@@ -49,12 +48,7 @@ def _spheres(
 
 def _merge(centres: Floats, classes: int, settings: ConceptSettings, seed: int) -> Ints:
     if settings.count != "auto":
-        if settings.count > len(centres):
-            raise AcemError(
-                f"concepts.count is {settings.count}, but only {len(centres)} clusters passed the "
-                "filters. Lower it, set it to auto, or loosen the filters."
-            )
-        return settings.aggregator.cluster(centres, seed, settings.count)
+        return settings.aggregator.cluster(centres, seed, min(settings.count, len(centres)))
     # Where the clusters fall into a few clear groups, as digits do, those are the concepts.
     best, clearest = None, CLEAR_SILHOUETTE
     if len(centres) <= 25 * MOST_CLEAR_GROUPS:

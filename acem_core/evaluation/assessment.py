@@ -11,6 +11,7 @@ from acem_core.data.folders import find_labelled, unify
 from acem_core.errors import AcemError, nearest
 from acem_core.evaluation.observation import balanced_accuracy
 from acem_core.model.model import Model
+from acem_core.model.saving import load
 from acem_core.progress import progress
 
 SIGNIFICANCE = 0.05
@@ -49,8 +50,9 @@ class Assessment:
     notes: list[str]
 
 
-def assess(model: Model, folder: str | Path) -> Assessment:
+def assess(model: Model | str | Path, folder: str | Path) -> Assessment:
     """On a folder a class. Of a folder with splits, only the test split (or else val) is used."""
+    model = model if isinstance(model, Model) else load(model)
     found, notes = find_labelled(Path(folder).expanduser())
     splits = {each.split for each in found}
     split = next(name for name in ("test", "val", "train") if name in splits)

@@ -80,6 +80,8 @@ class Task:
     checkpoints: Path | None = None
     curve: Curve = field(default_factory=list)
     """Append a mapping an epoch, such as `{"train/loss": 0.3}`, to have it drawn in MLflow."""
+    notes: list[str] = field(default_factory=list)
+    """Append what the user should know, such as an option that could not be met."""
     on_checkpoint: Callable[[Curve], None] = lambda curve: None
     _trainings: int = 0
 

@@ -53,7 +53,7 @@ class Concepts:
                 return folded.index(text.casefold())
         advice = f"Its ids lie between {min(self.ids)} and {max(self.ids)}."
         if self.given and not text.isdecimal():
-            advice = nearest(text, self.given.values())
+            advice = f"{advice} {nearest(text, self.given.values())}"
         raise AcemError(f"The model has no concept '{text}'. {advice}")
 
     def interventions(self, values: Interventions | None) -> Tensor | None:
@@ -80,6 +80,14 @@ class Concepts:
             self.read_names()  # Another program may have named others meanwhile.
             self._rename(id, name)
             write_json(self.folder / NAMES, self.given)
+
+    def adopt_names(self, parent: "Concepts") -> bool:
+        """Take and save the names that `parent` has for these ids. Says whether any changed."""
+        assert self.folder is not None
+        before = self.given
+        self.given = {id: name for id, name in parent.given.items() if id in self.ids}
+        write_json(self.folder / NAMES, self.given)
+        return self.given != before
 
     def read_names(self) -> None:
         assert self.folder is not None

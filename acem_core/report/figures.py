@@ -20,7 +20,7 @@ HEADLINE = (
         "trust/shuffled_accuracy",
         "With the wrong concepts",
         SHARE,
-        "accuracy on another image's concepts; low means that they decide",
+        "accuracy on another image's concepts; near chance ({chance:.1%}) means that they decide",
     ),
 )
 DETAILS = (
@@ -78,4 +78,9 @@ DETAILS = (
 
 
 def present(figures: tuple[Figure, ...], metrics: Mapping[str, float]) -> list[tuple[Figure, str]]:
-    return [(f, f.format.format(metrics[f.key])) for f in figures if f.key in metrics]
+    chance = metrics.get("trust/chance_accuracy")
+    return [
+        (f._replace(meaning=f.meaning.format(chance=chance)), f.format.format(metrics[f.key]))
+        for f in figures
+        if f.key in metrics
+    ]

@@ -45,7 +45,7 @@ def fit(
         arrays = to_arrays(module.state_dict(), "head")
         if task.encoder is not None:
             arrays |= to_arrays(task.encoder.state_dict(), "encoder")
-        return arrays, {"shape": asdict(module.shape), "curve": task.curve}
+        return arrays, {"shape": asdict(module.shape), "curve": task.curve, "notes": task.notes}
 
     inputs: list[Any] = [head, concepts.key, concepts.train, concepts.val]
     if "segments" in head.reads:
@@ -58,6 +58,7 @@ def fit(
     for checkpoint in find_blobs(work.cache.entry("head", key), "checkpoint*"):
         checkpoint.unlink(missing_ok=True)
     work.curves[role] = facts["curve"]
+    work.notes += facts["notes"]
     backbones = start.backbones if start else work.backbones
     if trained := section(arrays, "encoder"):
         backbones = backbones.with_encoder_state(trained)

@@ -31,7 +31,10 @@ def train(work: Workspace) -> Outcome:
     concepts = supervise(work)  # Segment, embed, cluster, filter, aggregate, label.
     with work.clock("train"):
         classifier = fit(work, head, concepts, "head")
-    return evaluate(work, assemble(work, classifier, concepts))
+    model = assemble(work, classifier, concepts)
+    if concepts.bank is not None and model.bank is None:
+        work.notes += remarks.on_count(model, work.recipe.concepts.count)
+    return evaluate(work, model)
 
 
 def assemble(work: Workspace, classifier: Classifier, concepts: Supervision) -> Model:
@@ -61,7 +64,7 @@ def evaluate(work: Workspace, model: Model) -> Outcome:
         scores = score(work, model, annotated)
         if source == "discovered":
             scores.metrics |= cluster_metrics(work)
-            work.notes += remarks.on_discovery(model, work.recipe.concepts.count)
+            work.notes += remarks.on_discovery(model)
     with work.clock("pictures"):
         model.concepts.exemplars = model.concepts.exemplars or concept_pictures(work, model)
     model.concepts.seen_in = tuple((scores.test.probabilities > 0.5).sum(0).tolist())

@@ -8,8 +8,7 @@ from acem_core.errors import listed
 from acem_core.model.model import Model
 
 
-def on_discovery(model: Model, asked: int | str) -> Iterator[str]:
-    """`asked` is the recipe's `concepts.count`."""
+def on_discovery(model: Model) -> Iterator[str]:
     if model.bank is not None:
         served = model.bank.classes
     elif (weights := model.module.weights()) is not None:
@@ -21,10 +20,14 @@ def on_discovery(model: Model, asked: int | str) -> Iterator[str]:
             f"Classes with no concept of their own ({len(barren)}): {listed(barren)}. They are "
             "told apart by the other classes' concepts."
         )
-    if isinstance(asked, int) and len(model.concepts) > asked:
+
+
+def on_count(model: Model, asked: int | str) -> Iterator[str]:
+    """`asked` is the recipe's `concepts.count`, which a head that makes its own may not reach."""
+    if isinstance(asked, int) and len(model.concepts) != asked:
         yield (
             f"concepts.count is {asked}, but the {model.classifier.head.name} head made "
-            f"{len(model.concepts)} concepts. See its options for how to get fewer."
+            f"{len(model.concepts)} concepts. See its options for how to change that."
         )
 
 

@@ -69,7 +69,7 @@ def _random(work: Workspace) -> Supervision:
     count = len(work.discovery.bank) if count == "auto" else count
     generator = np.random.default_rng(work.recipe.seed)
     train, val = (generator.random((len(s), count)) < 0.5 for s in (work.data.train, work.data.val))
-    return Supervision(train, val)
+    return Supervision(train, val, names=tuple(f"random {index}" for index in range(count)))
 
 
 def _discovered(work: Workspace) -> Supervision:
@@ -77,6 +77,11 @@ def _discovered(work: Workspace) -> Supervision:
     if not work.recipe.head.needs_labelling:
         blank = (np.zeros((len(s), len(bank)), bool) for s in (work.data.train, work.data.val))
         return Supervision(next(blank), next(blank), bank, key=work.discovery_key)
+    if isinstance(count := work.recipe.concepts.count, int) and count > len(bank.centres):
+        raise AcemError(
+            f"concepts.count is {count}, but only {len(bank.centres)} clusters passed the filters. "
+            "Lower it, set it to auto, or loosen the filters."
+        )
     own = work.recipe.concepts.labelling == "own_class"
     labels = (sphere_labels(work, split, own) for split in ("train", "val"))
     everything = Supervision(next(labels), next(labels), bank, key=work.discovery_key)

@@ -71,11 +71,12 @@ async function follow(status) {
   announceRefit(status).focus();
 }
 
-function announceRefit({ parent, before }) {
+function announceRefit({ parent, before, notes }) {
   const [now, earlier] = [state.run.accuracy, before].map((share) => `${(100 * share).toFixed(1)}%`);
   byId("refitted").hidden = false;
   return show(byId("refitted"),
     el("b", {}, `You now see the refitted model. It gets ${now} of the test images right`),
     ` (before: ${earlier}). It is saved in `, el("code", {}, state.run.folder),
-    ". The earlier one is unchanged in ", el("code", {}, parent), ".");
+    ". The earlier one is unchanged in ", el("code", {}, parent), ".",
+    ...notes.map((note) => el("p", {}, note)));
 }

@@ -55,6 +55,7 @@ async function upload(file) {
     throw new Error(`${file.name} is over the limit of ${state.run.maxUpload / 2 ** 20} MB.`);
   }
   const { image } = await request("uploads", file);
+  show(byId("message")); // It may still be about an earlier file.
   openTab("images");
   await pick(image);
 }

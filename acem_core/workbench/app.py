@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from threading import Lock
 from typing import Annotated, Any
 
 from fastapi import Body, FastAPI, HTTPException, Request, Response
@@ -41,9 +42,15 @@ def create_app(folder: Path) -> FastAPI:
     uploads = Uploads()
     bench = Bench(Run(folder.expanduser().resolve()), uploads)
 
+    naming = Lock()
+
     def move_to(run: Run) -> None:
         nonlocal bench
-        bench = Bench(run, uploads)
+        with naming:
+            child = Bench(run, uploads)
+            if child.concepts.adopt_names(bench.concepts):  # Given while the refit ran.
+                write_report(run)
+            bench = child
         note(f"Now serving the refit. To come back to it later: acem serve {run.folder}")
 
     refitting = Refitting(move_to)
@@ -107,9 +114,10 @@ def create_app(folder: Path) -> FastAPI:
 
     @app.post("/api/concepts/{id}/name")
     def rename(id: int, name: Annotated[str, Body(embed=True)]) -> Response:
-        bench.concepts.rename(id, name)
-        write_report(bench.run)
-        return _Json({"name": bench.concepts.given.get(id, "")})
+        with naming:
+            bench.concepts.rename(id, name)
+            write_report(bench.run)
+            return _Json({"name": bench.concepts.given.get(id, "")})
 
     @app.post("/api/refit")
     def start_refit(drop: Annotated[list[int], Body(embed=True)]) -> Response:

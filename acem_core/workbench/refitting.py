@@ -34,6 +34,7 @@ class Refitting:
                 "state": "done",
                 "parent": str(parent.folder),
                 "before": parent.metrics["test/accuracy"],
+                "notes": [each for each in child.record.notes if each not in parent.record.notes],
             }
         except Exception as error:  # No one waits on this thread, so the page must hear of it.
             if not isinstance(error, AcemError):

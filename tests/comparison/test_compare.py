@@ -73,7 +73,7 @@ def test_it_resumes_nests_and_tabulates(recipe, store, cli, monkeypatch):
 
 
 def test_a_failing_candidate_costs_the_others_nothing(recipe):
-    done = acem_core.compare(recipe, {"concepts.count": [99, 3]})
+    done = acem_core.compare(recipe | {"head": {"use": "cem"}}, {"concepts.count": [99, 3]})
     assert [result.name for result in done.results] == ["concepts.count=3"]
     assert list(done.failures) == ["concepts.count=99, seed 0"]
 

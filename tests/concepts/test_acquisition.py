@@ -98,7 +98,7 @@ def test_only_training_images_shape_the_concepts(recipe, weights, tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"concepts.count": 50}, "only 6 clusters passed"),
+        ({"concepts.count": 50, "head.use": "cem"}, "only 6 clusters passed"),
         ({"filters.0.min_members": 999}, r"dropped every cluster \(6 by 'outliers'\)"),
         ({"clusterer": {"use": "hdbscan", "min_cluster_size": 500}}, "found no cluster"),
         ({"concepts.source": "annotated"}, "no concept annotations"),

@@ -21,6 +21,7 @@ def test_figures_on_a_folder_with_known_mistakes(toy_run, tmp_path, cli):
     assert by_class == [(1, 1), (0.8, 1), (1, 10 / 12)]
     assert found["shifts"] == []
     assert "broken.jpg" in result.stderr
+    assert acem_core.assess(toy_run.folder / "model", root).accuracy == 28 / 30
     assert "93.3% on 30 images" in cli("evaluate", toy_run.folder, root).stdout
 
 

@@ -46,12 +46,23 @@ def test_a_control_says_that_it_is_one(recipe):
 def test_remarks_follow_the_fitted_weights(toy_run):
     old, new = (acem_core.load(toy_run.folder) for _ in range(2))
     ids = old.concepts.ids
-    assert not [*remarks.on_discovery(old, len(ids)), *remarks.on_refit(old, new)]
-    assert f"made {len(ids)} concepts" in next(remarks.on_discovery(old, 1))
+    assert not [
+        *remarks.on_discovery(old),
+        *remarks.on_count(old, len(ids)),
+        *remarks.on_refit(old, new),
+    ]
+    assert f"made {len(ids)} concepts" in next(remarks.on_count(old, 1))
 
     new.module.weights()[0], new.module.weights()[:, 0] = 0, 0
-    new = replace(new, concepts=Concepts((*ids[:-1], 99), {}))
-    assert f"'{new.classes[0]}'" in next(remarks.on_discovery(new, "auto"))
+    new = replace(new, concepts=Concepts((*ids[:-1], 99), {}, seen_in=old.concepts.seen_in))
+    assert f"'{new.classes[0]}'" in next(remarks.on_discovery(new))
     added, idle = remarks.on_refit(old, new)
     assert added.endswith(": 99.")
     assert f"any more: {ids[0]}" in idle
+
+
+def test_a_refit_names_the_concepts_that_faded(toy_run):
+    old, new = (acem_core.load(toy_run.folder) for _ in range(2))
+    old.concepts.seen_in, new.concepts.seen_in = (10, 10, 1), (5, 4, 0)
+    (note,) = remarks.on_refit(old, new)
+    assert f"under half as many test images: {old.concepts.ids[1]}." in note

@@ -45,7 +45,7 @@ def test_what_a_run_logs(recipe, store):
 
 def test_a_failed_run_is_marked(recipe, store):
     with pytest.raises(AcemError):
-        acem_core.run(recipe, TRACKED | {"concepts.count": 99})
+        acem_core.run(recipe, TRACKED | {"concepts.count": 99, "head.use": "cem"})
     (logged,) = store.search_runs(["1"])
     assert logged.info.status == "FAILED"
     assert "concepts.count is 99" in logged.data.tags["acem.error"]

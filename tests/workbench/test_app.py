@@ -2,11 +2,15 @@ import csv
 import io
 import json
 import shutil
+import threading
+import time
+from pathlib import Path
 
 import pytest
 
 import acem_core
 from acem_core.features.extractor import Extractor
+from acem_core.runs.record import Run
 from acem_core.tracking.pyfunc import save_pyfunc
 from acem_core.tracking.store import import_mlflow
 from acem_core.workbench.guard import MAX_UPLOAD
@@ -115,3 +119,26 @@ def test_a_port_in_use_is_a_message(marked_run, server, cli):
     refused = cli("serve", marked_run.folder, "--port", server.port)
     assert refused.returncode == 2
     assert f"Cannot listen on port {server.port}" in refused.stderr
+
+
+def test_a_name_given_during_a_refit_reaches_the_new_run(server, monkeypatch):
+    trained, named = threading.Event(), threading.Event()
+
+    def slow(*arguments):
+        child = acem_core.refit(*arguments)
+        trained.set()
+        named.wait(60)
+        return child
+
+    monkeypatch.setattr("acem_core.workbench.refitting.refit", slow)
+    server.send("/api/refit", {"drop": [1]})
+    assert trained.wait(120)
+    server.send(NAME, {"name": "Just in time"})
+    named.set()
+    while (status := server.send("/api/refit").body)["state"] == "running":
+        time.sleep(0.05)
+    assert status["state"] == "done"
+    child = Run(Path(server.send("/api/run").body["folder"]))
+    assert child.record.refit.dropped == [1]
+    assert child.model.concepts.given[0] == "Just in time"
+    assert "Just in time" in (child.folder / "report.html").read_text("utf-8")

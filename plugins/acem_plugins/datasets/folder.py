@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
-from acem_core.api import Data, Dataset, Split
+from acem_core.api import AcemError, Data, Dataset, Split
 
 
 class SplitDataset(Dataset):
@@ -28,6 +28,10 @@ class Folder(SplitDataset):
     def load(self) -> Data:
         from acem_core.api import find_labelled, make_splits, unify
 
+        if self.path.is_file():
+            raise AcemError(
+                f"{self.path} is not a folder. For a table of labels, add dataset.use=table."
+            )
         found, notes = find_labelled(self.path)
         # Sibling folders are classes of their own; only across splits may the spelling vary.
         siblings = {(each.split, each.label) for each in found}

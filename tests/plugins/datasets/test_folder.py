@@ -86,3 +86,9 @@ def test_copies_across_the_users_splits_are_reported(tmp_path):
     assert "more than one split" in note
     assert "copy.png" in note
     assert "003.png" in note
+
+
+def test_a_table_in_place_of_a_folder_says_how_to_use_it(tmp_path):
+    (tmp_path / "labels.csv").write_text("file,label")
+    with pytest.raises(AcemError, match=r"dataset\.use=table"):
+        Folder(path="labels.csv").load()

@@ -44,7 +44,7 @@ class Grounded(Head):
     detectors: Literal["trained", "fixed"] = Field(
         "trained",
         description="`fixed` keeps the discovered clusters' hyperspheres as the detectors, and "
-        "fits only the class weights.",
+        "fits only the class weights: `parts`, `salient` and `shared` do not apply.",
     )
 
     @classmethod

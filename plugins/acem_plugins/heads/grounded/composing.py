@@ -121,5 +121,10 @@ def _stops(path: list[Merge], looks: int, cues: int, shared: float | str, task: 
         return [int(np.clip(looks + cues - task.count, 0, len(path)))]
     if isinstance(shared, float):
         reached = [0.0, *(merge.shared for merge in path)]
+        if reached[-1] < shared:
+            task.notes.append(
+                f"head.shared is {shared}, but only {reached[-1]:.0%} of the looks of parts can "
+                "serve several classes. The others are too unlike each other to merge."
+            )
         return [next((i for i, share in enumerate(reached) if share >= shared), len(path))]
     return sorted({round(len(path) * step / 5) for step in range(6)}, reverse=True)

@@ -51,3 +51,15 @@ def test_parts_are_found_among_cropped_superpixels(folder, weights):
     run = acem_core.run(on_a_grid(folder, weights), overrides, out="run")
     assert len(run.model.module.parts)
     assert run.metrics["test/balanced_accuracy"] == 1
+
+
+def test_a_count_that_the_head_cannot_reach_gets_a_note(folder, weights):
+    run = acem_core.run(on_a_grid(folder, weights), {"concepts.count": 99})
+    made = len(run.model.concepts)
+    assert f"concepts.count is 99, but the grounded head made {made}" in "".join(run.record.notes)
+
+
+def test_a_share_that_cannot_be_reached_gets_a_note_also_from_the_cache(folder, weights):
+    for out in ("first", "again"):
+        run = acem_core.run(on_a_grid(folder, weights), {"head.shared": 1.0}, out=out)
+        assert sum("head.shared is 1.0, but only" in note for note in run.record.notes) == 1
