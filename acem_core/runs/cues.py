@@ -108,9 +108,8 @@ def _erase(work: Workspace, model: Model, cue: _Cue, so_far: Erasure | None) -> 
     size, images = model.classifier.backbones.size, work.data.train.images
 
     def probe(donor: int, host: int) -> tuple[Tensor, ...]:
-        mask = resize_masks(
-            union(cue.regions[donor, None], cue.shown.masks[donor])[0].numpy(), size
-        )
+        (region,) = union(cue.regions[donor, None], cue.shown.masks[donor])
+        mask = resize_masks(region.numpy(), size)
         source, plain = (read_pixels(images[row], size) for row in (cue.donors[donor], host))
         return _movement(replace(model, erasure=so_far), plain, source, mask)
 
