@@ -113,7 +113,9 @@ class Extractor:
     def _read_crops(self, pixels: Pixels, masks: NDArray[np.bool_], out: Tensor) -> None:
         assert self.patch_size is not None
         places = iter(np.argwhere(masks.any((2, 3))).tolist())
-        while chunk := list(islice(places, self.batch_size(self.patch_size))):
+        # A CPU prepares the weights anew for each batch, and patches need no room for pooling.
+        step = self.batch_size(self.patch_size) * (2 if out.is_cpu else 1)
+        while chunk := list(islice(places, step)):
             patches = [readout.cut_patch(pixels[i], masks[i, s], self.patch_size) for i, s in chunk]
             images, segments = zip(*chunk, strict=True)
             out[list(images), list(segments)] = self._forward(np.stack(patches)).vector
