@@ -44,6 +44,8 @@ class _Cue:
     """Of the B donors."""
     regions: Tensor
     """(B, S) where they show it."""
+    present: Tensor | None
+    """(B, K, S) the regions of all the concepts that are present in them, if the model knows."""
     centres: Tensor
     radii: Tensor
     inside: Tensor
@@ -81,22 +83,22 @@ def erase_cues(work: Workspace, model: Model, concepts: list[int]) -> Erasure | 
 def _cue(work: Workspace, model: Model, concept: int, donors: Ints, hosts: Ints) -> _Cue:
     table = features(work, model, "train", regions=True)
     shown = table.take(donors, masks=True)
-    regions = model.locate(shown, model.detect(shown))
-    regions = shown.valid if regions is None else regions[:, concept]
+    detection = model.detect(shown)
+    located = model.locate(shown, detection)
+    regions = shown.valid if located is None else located[:, concept]
+    present = None if located is None else located & (detection.logits > 0)[..., None]
     raw = replace(table, erasure=None)
     points = raw.take(donors)
     centres, radii = _sphere(points, regions, raw.take(hosts))
     inside = (torch.cdist(points.segments, centres[None]) <= radii).any(2)
-    return _Cue(donors, hosts, shown, regions, centres, radii, inside)
+    return _Cue(donors, hosts, shown, regions, present, centres, radii, inside)
 
 
 def _twins(model: Model, cue: _Cue, rejected: list[int]) -> list[int]:
     """The ids of the kept concepts that would vanish with the cue, unless that costs little."""
-    detection = model.detect(cue.shown)
-    if (regions := model.locate(cue.shown, detection)) is None:
+    if cue.present is None:
         return []
-    regions = regions & (detection.logits > 0)[..., None]
-    kept = regions & ~regions[:, rejected].any(1, keepdim=True)
+    kept = cue.present & ~cue.present[:, rejected].any(1, keepdim=True)
     hidden = kept & cue.inside[:, None]
     if hidden.any(1).sum() <= INSEPARABLE * kept.any(1).sum():
         return []

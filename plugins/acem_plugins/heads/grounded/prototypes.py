@@ -74,10 +74,8 @@ def averaged(seen: Seen, classes: int, shrinkage: Shrinkage) -> Prototypes:
 def corrected(seen: Seen, classes: int, shrinkage: Shrinkage) -> Prototypes:
     """The same, with kernel ridge regression of what it misses: how much each whole image resembles
     each class. That says more than a label does about which differences between regions matter."""
-    plain, rows = (
-        averaged(seen, classes, shrinkage),
-        even_sample(seen.labels.numpy(), MOST_EXAMPLES),
-    )
+    plain = averaged(seen, classes, shrinkage)
+    rows = even_sample(seen.labels.numpy(), MOST_EXAMPLES)
     targets, seen = _targets(seen, classes, rows), seen[torch.from_numpy(rows)]
     examples = whiten(seen.vectors, plain.whitening).transpose(0, 1).contiguous()
     corrections = []
