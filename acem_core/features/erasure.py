@@ -26,8 +26,7 @@ class Erasure:
     def __call__(self, features: Features) -> Features:
         changes = {}
         if features.segments.numel() and len(self.centres):
-            distances = torch.cdist(features.segments, self.centres[None])
-            changes["areas"] = features.areas * (distances > self.radii).all(2)
+            changes["areas"] = features.areas * ~in_spheres(features, self.centres, self.radii)
         for name in ("image", "whole", "segments"):
             values, basis = getattr(features, name), getattr(self, name)
             if values.numel() and len(basis):
@@ -38,3 +37,8 @@ class Erasure:
         return {
             field.name: getattr(self, field.name).contiguous().numpy() for field in fields(self)
         }
+
+
+def in_spheres(features: Features, centres: Tensor, radii: Tensor) -> Tensor:
+    """(B, S) the segments that lie in any of them."""
+    return (torch.cdist(features.segments, centres[None]) <= radii).any(2)

@@ -18,7 +18,7 @@ from acem_core.evaluation.observation import detections
 from acem_core.evaluation.regions import union
 from acem_core.evaluation.scoring import features
 from acem_core.features.batch import Features
-from acem_core.features.erasure import Erasure
+from acem_core.features.erasure import Erasure, in_spheres
 from acem_core.features.parallel import in_threads
 from acem_core.features.readout import resize_masks
 from acem_core.model.model import Model
@@ -90,7 +90,7 @@ def _cue(work: Workspace, model: Model, concept: int, donors: Ints, hosts: Ints)
     raw = replace(table, erasure=None)
     points = raw.take(donors)
     centres, radii = _sphere(points, regions, raw.take(hosts))
-    inside = (torch.cdist(points.segments, centres[None]) <= radii).any(2)
+    inside = in_spheres(points, centres, radii)
     return _Cue(donors, hosts, shown, regions, present, centres, radii, inside)
 
 
