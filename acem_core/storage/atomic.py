@@ -14,15 +14,13 @@ from filelock import FileLock
 from acem_core.errors import AcemError
 
 
-def write_bytes(path: Path, content: bytes, sync: bool = True) -> None:
-    """Without `sync`, a power cut can leave the file damaged."""
+def write_bytes(path: Path, content: bytes) -> None:
     partial = path.with_name(f".{path.name}.{uuid4().hex[:8]}.partial")
     try:
         with partial.open("wb") as file:
             file.write(content)
-            if sync:
-                file.flush()
-                os.fsync(file.fileno())
+            file.flush()
+            os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
         raise AcemError(f"Cannot write {path}: {error.strerror}.") from error

@@ -88,7 +88,7 @@ class Cache:
             lock.acquire()
         try:
             for partial in folder.glob(".*.partial"):
-                partial.unlink()
+                shutil.rmtree(partial, ignore_errors=True)
             yield folder
         finally:
             lock.release()

@@ -1,7 +1,9 @@
 import importlib
+import os
 import sys
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -49,6 +51,27 @@ def test_a_components_key_follows_the_code_it_imports_but_not_comments(tmp_path,
 
 def fill(cache, key):
     return cache.fetch("test", key, lambda _: ({"x": np.zeros(100_000, np.uint8)}, key))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a umask")
+@pytest.mark.parametrize(("umask", "mode"), [(0o002, 0o664), (0o077, 0o600)])
+def test_the_umask_decides_who_can_read_a_shared_cache(empty_cache, umask, mode):
+    before = os.umask(umask)
+    try:
+        with Cache() as cache:
+            fill(cache, "a")
+    finally:
+        os.umask(before)
+    assert [file.stat().st_mode & 0o777 for file in empty_cache.rglob("*.safetensors")] == [mode]
+
+
+def test_what_a_killed_writer_left_is_cleared_away(empty_cache):
+    with Cache() as cache:
+        left = cache.entry("test", "a") / ".old.partial"
+        left.mkdir()
+        (left / "result").write_bytes(b"half")
+        fill(cache, "a")
+    assert not left.exists()
 
 
 def test_the_oldest_idle_entries_are_evicted_and_never_one_in_use(empty_cache, monkeypatch):
