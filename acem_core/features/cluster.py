@@ -13,8 +13,10 @@ from acem_core.data.dataset import ImageSource
 from acem_core.errors import AcemError
 from acem_core.features.allocator import keep_freed_memory
 from acem_core.features.extractor import Extractor
-from acem_core.features.parallel import extract
-from acem_core.features.shards import write_shard
+from acem_core.features.shards import write_shards
+
+GPU_SHARDS = 32
+"""The most in one task. A single shard has too few batches for the cores that feed a GPU."""
 
 
 class _Worker:
@@ -34,9 +36,9 @@ class _Worker:
         self.folder, self.size = folder, size
 
     def __call__(self, task: dict[str, Any]) -> dict[str, int]:
-        rows = slice(task["id"] * self.size, (task["id"] + 1) * self.size)
+        rows = slice(task["start"], task["stop"])
         digests = self.digests[rows]
-        write_shard(self.folder, extract(self.extractor, self.images[rows], digests), digests)
+        write_shards(self.extractor, self.images[rows], digests, self.folder, self.size)
         return {"images": len(digests)}
 
 
@@ -51,17 +53,17 @@ def write_shards_on_ray(
     ray = _connect()
     on_gpu = extractor.runtime.device.type == "cuda"
     resources = ray.cluster_resources()
-    shards = -(-len(images) // size)
     slots = max(1, int(resources.get("GPU" if on_gpu else "CPU", 0)))
     cores = max(1, int(resources.get("CPU", 0)) // slots)
     runtime = replace(
         extractor.runtime, workers=cores, executor="processes" if on_gpu else "threads"
     )
-    tasks = ray.data.from_items([{"id": id} for id in range(shards)], override_num_blocks=shards)
-    done = tasks.map(
+    step = size * (min(GPU_SHARDS, -(-len(images) // (size * slots))) if on_gpu else 1)
+    tasks = [{"start": start, "stop": start + step} for start in range(0, len(images), step)]
+    done = ray.data.from_items(tasks, override_num_blocks=len(tasks)).map(
         _Worker,
         fn_constructor_args=(replace(extractor, runtime=runtime), images, digests, folder, size),
-        compute=ray.data.ActorPoolStrategy(size=min(slots, shards)),
+        compute=ray.data.ActorPoolStrategy(size=min(slots, len(tasks))),
         num_cpus=cores,
         num_gpus=int(on_gpu),
     )

@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from acem_core.arrays import Pixels, Size
+from acem_core.arrays import Bools, Pixels, Size
 from acem_core.data.images import AnyImage, read_pixels
 from acem_core.features import readout
 from acem_core.features.network import Activations, Network, as_input, checksum
@@ -75,50 +75,45 @@ class Extractor:
         """Of images at the working size, without segmenting them."""
         return self.embed(Prepared(np.stack(pixels), None))
 
-    @torch.inference_mode()
     def embed(self, batch: Prepared) -> Arrays:
         if self.network is None:
             return {"pixels": batch.pixels}
         whole = batch.pixels
         if self.patch_size:
             whole = np.stack([read_pixels(image, self.patch_size) for image in whole])
-        activations = self._forward(whole)
-        arrays = {"vector": _stored(activations.vector)}
-        if activations.logits is not None:
-            arrays["logits"] = activations.logits.float().cpu().numpy()
         if batch.masks is None:
-            return arrays
+            return self.runtime.infer(self._read, whole)
         masks = concatenate([image[None] for image in batch.masks])
-        weights = torch.from_numpy(masks).to(self.runtime.device).view(torch.uint8).float()
-        areas, positions = readout.geometry(weights)
+        arrays = self.runtime.infer(self._read, whole, masks)
         if self.patch_size:
-            segments = activations.vector.new_zeros(*areas.shape, activations.vector.shape[1])
-            self._read_crops(batch.pixels, masks, segments)
-        else:
-            segments = readout.pool(activations.map, weights)
-        return arrays | {
-            "segments": _stored(segments),
-            "areas": areas.cpu().numpy(),
-            "positions": positions.cpu().numpy(),
-            "masks": _packed(masks),
-            "width": np.full(len(masks), masks.shape[-1]),
-        }
+            arrays["segments"] = self._read_crops(batch.pixels, masks, arrays["vector"].shape[1])
+        return arrays | {"masks": _packed(masks), "width": np.full(len(masks), masks.shape[-1])}
 
-    def _forward(self, pixels: Pixels) -> Activations:
-        activations: Activations = self.fast(
-            as_input(pixels, self.runtime.device).to(self.runtime.dtype)
-        )
-        return activations
+    def _read(self, pixels: Pixels, masks: Bools | None = None) -> Arrays:
+        """All that happens on the device."""
+        device = self.runtime.device
+        activations: Activations = self.fast(as_input(pixels, device).to(self.runtime.dtype))
+        found = {"vector": _stored(activations.vector)}
+        if activations.logits is not None:
+            found["logits"] = activations.logits.float()
+        if masks is not None:
+            weights = torch.from_numpy(masks).to(device).view(torch.uint8).float()
+            found["areas"], found["positions"] = readout.geometry(weights)
+            if not self.patch_size:
+                found["segments"] = _stored(readout.pool(activations.map, weights))
+        return {name: tensor.cpu().numpy() for name, tensor in found.items()}
 
-    def _read_crops(self, pixels: Pixels, masks: NDArray[np.bool_], out: Tensor) -> None:
+    def _read_crops(self, pixels: Pixels, masks: Bools, width: int) -> NDArray[np.float16]:
         assert self.patch_size is not None
+        out = np.zeros((*masks.shape[:2], width), np.float16)
         places = iter(np.argwhere(masks.any((2, 3))).tolist())
-        # A CPU prepares the weights anew for each batch, and patches need no room for pooling.
-        step = self.batch_size(self.patch_size) * (2 if out.is_cpu else 1)
+        # Each batch has a fixed cost, and patches need no room for pooling.
+        step = 2 * self.batch_size(self.patch_size)
         while chunk := list(islice(places, step)):
             patches = [readout.cut_patch(pixels[i], masks[i, s], self.patch_size) for i, s in chunk]
             images, segments = zip(*chunk, strict=True)
-            out[list(images), list(segments)] = self._forward(np.stack(patches)).vector
+            out[images, segments] = self.runtime.infer(self._read, np.stack(patches))["vector"]
+        return out
 
 
 def concatenate(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
@@ -138,12 +133,12 @@ def join(batches: Sequence[Arrays]) -> Arrays:
     return {name: concatenate([batch[name] for batch in batches]) for name in batches[0]}
 
 
-def _packed(masks: NDArray[np.bool_]) -> NDArray[np.uint8]:
+def _packed(masks: Bools) -> NDArray[np.uint8]:
     """Each row as bits. Rows of whole bytes can go as one, which is ten times as fast."""
     packed = np.packbits(masks, axis=-1 if masks.shape[-1] % 8 else None)
     return packed.reshape(*masks.shape[:-1], -1)
 
 
-def _stored(features: Tensor) -> NDArray[np.float16]:
+def _stored(features: Tensor) -> Tensor:
     """Half precision, in prediction too, so that it sees exactly what training saw."""
-    return features.float().clamp(-65504, 65504).half().cpu().numpy()
+    return features.float().clamp(-65504, 65504).half()

@@ -28,11 +28,12 @@ def extract(
     if len(jobs) == 1:
         yield extractor(*jobs[0])
     elif runtime.executor == "processes":
-        # Spawned workers decode and segment ahead, while this process runs the network.
         with ProcessPoolExecutor(runtime.workers) as pool:
-            yield from map(
-                extractor.embed, _ordered(pool, extractor.prepare, jobs, runtime.workers)
-            )
+
+            def embed(*job: Any) -> Arrays:
+                return extractor.embed(pool.submit(extractor.prepare, *job).result())
+
+            yield from in_threads(embed, jobs, runtime.workers)
     else:
         yield from in_threads(extractor, jobs, runtime.workers)
 
@@ -43,7 +44,7 @@ def in_threads(
     """A job a core, each with a single torch thread. That beats one job on all cores, which wait
     for each other after every operation and idle while images are decoded."""
     with _torch_threads(1), ThreadPoolExecutor(workers) as pool:
-        yield from _ordered(pool, function, jobs, workers)
+        yield from ordered(pool, function, jobs, workers)
 
 
 @contextmanager
@@ -56,7 +57,7 @@ def _torch_threads(count: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def _ordered(
+def ordered(
     pool: Executor, function: Callable[..., T], jobs: Iterable[tuple[Any, ...]], workers: int
 ) -> Iterator[T]:
     """Like `pool.map`, but only a few jobs ahead, so that memory stays flat."""

@@ -1,7 +1,9 @@
 """Where, and in what precision, networks run."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self, TypeVar
 
 import torch
 from joblib import cpu_count
@@ -9,6 +11,10 @@ from joblib import cpu_count
 from acem_core.errors import AcemError
 from acem_core.features.allocator import keep_freed_memory
 from acem_core.recipe.sections import ComputeSettings
+
+T = TypeVar("T")
+
+_gpu_thread = ThreadPoolExecutor(1, "acem-gpu")
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,14 @@ class Runtime:
         if executor == "auto":
             executor = "processes" if device.type == "cuda" else "threads"
         return cls(device, getattr(torch, precision), settings.workers or cpu_count(), executor)
+
+    def infer(self, function: Callable[..., T], *arguments: Any) -> T:
+        """Call a function that runs a network. Threads take turns on a GPU, so that it holds one
+        batch at a time. One thread does it for them all, since cuDNN plans anew for each."""
+        function = torch.inference_mode()(function)
+        if self.device.type == "cuda":
+            return _gpu_thread.submit(function, *arguments).result()
+        return function(*arguments)
 
     def autocast(self) -> torch.autocast:
         """Mixed precision for training."""

@@ -1,6 +1,7 @@
 """An extractor's results in the cache, in shards, found by each image's content."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,13 +14,15 @@ from acem_core.arrays import Ints
 from acem_core.data.dataset import ImageSource
 from acem_core.errors import AcemError
 from acem_core.features.extractor import Extractor, concatenate, join
-from acem_core.features.parallel import extract
+from acem_core.features.parallel import extract, ordered
 from acem_core.progress import progress
 from acem_core.storage.blobs import Arrays, find_blobs, keep_if_whole, read_facts, write_blob
 from acem_core.storage.cache import Cache
 
 IN_MEMORY_BYTES = 256 * 2**20
 """An array of a split up to this size is read once; a larger one streams from disk."""
+WRITERS = 2
+"""Threads that write shards. One core cannot copy, hash and write all that a GPU yields."""
 
 
 @dataclass
@@ -109,16 +112,17 @@ def shard_size(extractor: Extractor) -> int:
     return batch * min(32, -(-512 // batch))
 
 
-def _compute(extractor: Extractor, missing: dict[str, ImageSource], folder: Path) -> Iterator[Path]:
-    """Yields the shards that this process writes."""
-    digests, images = list(missing), list(missing.values())
-    size = shard_size(extractor)
-    with progress("Embedding images" if extractor.network else "Decoding", len(images)) as advance:
-        if extractor.runtime.executor == "ray":
-            from acem_core.features.cluster import write_shards_on_ray
+def write_shards(
+    extractor: Extractor,
+    images: Sequence[ImageSource],
+    digests: Sequence[str],
+    folder: Path,
+    size: int,
+    advance: Callable[[int], None] = lambda count: None,
+) -> list[Path]:
+    """Of `size` images each, on this machine."""
 
-            write_shards_on_ray(extractor, images, digests, folder, size, advance)
-            return
+    def shards() -> Iterator[tuple[Path, list[Arrays], Sequence[str]]]:
         pending: list[Arrays] = []
         written = done = 0
         for arrays in extract(extractor, images, digests):
@@ -127,5 +131,20 @@ def _compute(extractor: Extractor, missing: dict[str, ImageSource], folder: Path
             done += count
             advance(count)
             if done - written >= size or done == len(images):
-                yield write_shard(folder, pending, digests[written:done])
+                yield folder, pending, digests[written:done]
                 pending, written = [], done
+
+    with ThreadPoolExecutor(WRITERS) as pool:
+        return list(ordered(pool, write_shard, shards(), WRITERS))
+
+
+def _compute(extractor: Extractor, missing: dict[str, ImageSource], folder: Path) -> list[Path]:
+    """Returns the shards that this process wrote."""
+    job = extractor, list(missing.values()), list(missing), folder, shard_size(extractor)
+    with progress("Embedding images" if extractor.network else "Decoding", len(missing)) as advance:
+        if extractor.runtime.executor != "ray":
+            return write_shards(*job, advance)
+        from acem_core.features.cluster import write_shards_on_ray
+
+        write_shards_on_ray(*job, advance)
+        return []

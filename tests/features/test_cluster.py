@@ -31,7 +31,7 @@ class Dies(Components):
 
 
 @pytest.fixture
-def two_nodes(monkeypatch):
+def two_nodes(monkeypatch, device):
     # A short path, since Ray's sockets go there.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         # Without this file, Ray's head asks for cloud metadata even with its statistics off.
@@ -53,7 +53,9 @@ def two_nodes(monkeypatch):
         cluster = Cluster()
         try:
             for _ in range(2):
-                cluster.add_node(num_cpus=1, include_dashboard=False)
+                cluster.add_node(
+                    num_cpus=1, num_gpus=int(device == "cuda"), include_dashboard=False
+                )
             assert cluster.address.startswith("127.0.0.1:")
             monkeypatch.setenv("RAY_ADDRESS", cluster.address)
             yield
@@ -63,11 +65,11 @@ def two_nodes(monkeypatch):
 
 
 def test_two_nodes_give_the_local_features_although_a_worker_is_killed(
-    two_nodes, recipe, weights, tmp_path, monkeypatch
+    two_nodes, device, recipe, weights, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(shards, "shard_size", lambda extractor: 8)
     (tmp_path / "log").mkdir()
-    changes = {"segmenter": Dies(log=tmp_path / "log")}
+    changes = {"segmenter": Dies(log=tmp_path / "log"), "compute.device": device}
     local = embed(recipe, weights, **changes)
     monkeypatch.setenv("ACEM_CACHE_DIR", str(tmp_path / "shared"))
     spread = embed(recipe, weights, **changes, **{"compute.executor": "ray"})

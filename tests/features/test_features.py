@@ -1,3 +1,4 @@
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,10 @@ from hypothesis import strategies as st
 from acem_core import AcemError
 from acem_core.api import load_recipe, pool
 from acem_core.features import shards
+from acem_core.features.extractor import Extractor
+from acem_core.features.parallel import in_threads
 from acem_core.features.readout import geometry
+from acem_core.features.runtime import Runtime
 from acem_core.runs.workspace import SEGMENTS, Workspace
 from acem_core.storage.cache import Cache
 from tests.toys import frozen
@@ -49,6 +53,30 @@ def test_spawned_workers_give_the_same_features(recipe, weights, tmp_path, monke
     threads = embed(recipe, weights, **changes)
     monkeypatch.setenv("ACEM_CACHE_DIR", str(tmp_path / "other"))
     assert_same(embed(recipe, weights, **changes, **{"compute.executor": "processes"}), threads)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("readout", ["pooled", "crop"])
+def test_a_gpu_gives_the_features_of_the_cpu(recipe, weights, tmp_path, monkeypatch, readout):
+    changes = {"space.readout": readout, "compute.workers": 3}
+    expected = embed(recipe, weights, **changes)
+    monkeypatch.setenv("ACEM_CACHE_DIR", str(tmp_path / "other"))
+    monkeypatch.setattr(Extractor, "batch_size", lambda self, size: 5)
+    assert_same(embed(recipe, weights, **changes, **{"compute.device": "cuda"}), expected)
+
+
+def test_threads_take_turns_on_a_gpu():
+    runtime, running = Runtime(torch.device("cuda"), torch.float32, 4, "threads"), []
+
+    def forward(job):
+        running.append(job)
+        time.sleep(0.005)
+        seen = list(running), torch.is_inference_mode_enabled()
+        running.remove(job)
+        return seen
+
+    results = in_threads(runtime.infer, [(forward, job) for job in range(8)], runtime.workers)
+    assert list(results) == [([job], True) for job in range(8)]
 
 
 def test_streaming_from_disk_gives_the_same_features(recipe, weights, monkeypatch):

@@ -83,11 +83,8 @@ def test_slic_gives_the_masks_of_the_plain_ace_procedure(photo):
     assert (ours & expected).sum() / (ours | expected).sum() > 0.99
 
 
-@pytest.mark.parametrize("device", ["cpu", "cuda"])
 @pytest.mark.parametrize("kind", ["test_resnet", "test_vit", "googlenet"])
 def test_bfloat16_stays_close_to_float32(tmp_path, googlenet, photo, device, kind):
-    if device == "cuda" and not torch.cuda.is_available():
-        pytest.skip("needs a GPU")
     if kind == "googlenet":
         network = build(GoogLeNetSpace(weights=googlenet[1]))
     else:
