@@ -27,8 +27,12 @@ def cem():
     runtime, settings = Runtime.choose(ComputeSettings()), TrainingSettings()
     task = Task(Shape(50, 112, 384), examples, examples, settings, runtime, 0)
     training = Training(task, Cem().build(task.shape), settings, "benchmark")
-    ours = timed(lambda: training.step(np.arange(128)), 200)
-    model, layers = run_peer("concepts", 128, 384, 112, 50, int(runtime.dtype == torch.bfloat16))
+
+    def turn():
+        ours = timed(lambda: training.step(np.arange(128)), 200)
+        return ours, *run_peer("concepts", 128, 384, 112, 50, int(runtime.dtype == torch.bfloat16))
+
+    ours, model, layers = np.median([turn() for _ in range(5)], axis=0).tolist()
     return [
         Row("CEM training step, 112 concepts", ours, "pytorch-concepts' CEM", model, "3x faster"),
         Row("The same", ours, "a CEM built from its layers", layers, "3x faster"),

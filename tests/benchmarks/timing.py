@@ -1,6 +1,7 @@
 """What every benchmark shares: the clock, the data and the form of a result."""
 
 import os
+import re
 import subprocess
 import sys
 import time
@@ -17,19 +18,24 @@ class Row:
     against: str = ""
     baseline: float | None = None
     target: str = ""
-    """Such as "300x faster" or "1.2x its time"."""
+    """Such as "300x faster", "1.2x its time" or "2000 a second". Without a number, only a form."""
     note: str = ""
 
     def cells(self):
-        result = ""
-        if self.baseline:
+        if self.target.endswith("a second"):
+            figure = 1 / self.seconds
+            result = f"{figure:,.0f} a second"
+        elif self.baseline:
             faster = "time" not in self.target
-            ratio = self.baseline / self.seconds if faster else self.seconds / self.baseline
-            result = f"{ratio:.{0 if ratio >= 20 else 2}f}x " + ("faster" if faster else "its time")
-            if self.target[:1].isdigit():
-                goal = float(self.target.partition("x")[0])
-                result += "" if (ratio >= goal if faster else ratio <= goal) else " (**missed**)"
-        target = self.target if self.target[:1].isdigit() else ""
+            figure = self.baseline / self.seconds if faster else self.seconds / self.baseline
+            result = f"{figure:.{0 if figure >= 20 else 2}f}x {'faster' if faster else 'its time'}"
+        else:
+            result = ""
+        target = ""
+        if goal := re.match(r"[\d.]+", self.target):
+            target = self.target
+            met = figure <= float(goal[0]) if "time" in target else figure >= float(goal[0])
+            result += "" if met else " (**missed**)"
         work = f"{self.work} ({self.note})" if self.note else self.work
         return [work, duration(self.seconds), self.against, duration(self.baseline), result, target]
 
