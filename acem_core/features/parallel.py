@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import torch
-from joblib.externals.loky import ProcessPoolExecutor
 
 from acem_core.data.images import AnyImage
 from acem_core.features.extractor import Extractor
+from acem_core.features.processes import worker_processes
 from acem_core.storage.blobs import Arrays
 
 T = TypeVar("T")
@@ -28,7 +28,9 @@ def extract(
     if len(jobs) == 1:
         yield extractor(*jobs[0])
     elif runtime.executor == "processes":
-        with ProcessPoolExecutor(runtime.workers) as pool:
+        # Each thread has a process decode and segment for it, which the interpreter lock would
+        # otherwise keep from feeding a GPU.
+        with worker_processes(runtime.workers) as pool:
 
             def embed(*job: Any) -> Arrays:
                 return extractor.embed(pool.submit(extractor.prepare, *job).result())

@@ -1,7 +1,8 @@
 """An extractor's results in the cache, in shards, found by each image's content."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -122,7 +123,7 @@ def write_shards(
 ) -> list[Path]:
     """Of `size` images each, on this machine."""
 
-    def shards() -> Iterator[tuple[Path, list[Arrays], Sequence[str]]]:
+    def shards() -> Generator[tuple[Path, list[Arrays], Sequence[str]]]:
         pending: list[Arrays] = []
         written = done = 0
         for arrays in extract(extractor, images, digests):
@@ -134,8 +135,8 @@ def write_shards(
                 yield folder, pending, digests[written:done]
                 pending, written = [], done
 
-    with ThreadPoolExecutor(WRITERS) as pool:
-        return list(ordered(pool, write_shard, shards(), WRITERS))
+    with ThreadPoolExecutor(WRITERS) as pool, closing(shards()) as jobs:
+        return list(ordered(pool, write_shard, jobs, WRITERS))
 
 
 def _compute(extractor: Extractor, missing: dict[str, ImageSource], folder: Path) -> list[Path]:
