@@ -67,7 +67,7 @@ def ordered(
     try:
         for job in jobs:
             pending.append(pool.submit(function, *job))
-            if len(pending) > 2 * workers:
+            while pending and (len(pending) > 2 * workers or pending[0].done()):
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

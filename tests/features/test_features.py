@@ -1,4 +1,5 @@
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +12,7 @@ from acem_core import AcemError
 from acem_core.api import load_recipe, pool
 from acem_core.features import shards
 from acem_core.features.extractor import Extractor
-from acem_core.features.parallel import in_threads
+from acem_core.features.parallel import in_threads, ordered
 from acem_core.features.readout import geometry
 from acem_core.features.runtime import Runtime
 from acem_core.runs.workspace import SEGMENTS, Workspace
@@ -77,6 +78,20 @@ def test_threads_take_turns_on_a_gpu():
 
     results = in_threads(runtime.infer, [(forward, job) for job in range(8)], runtime.workers)
     assert list(results) == [([job], True) for job in range(8)]
+
+
+def test_a_failed_write_stops_the_work_at_the_next_shard():
+    made = []
+
+    def jobs():
+        for number in range(10):
+            made.append(number)
+            yield 1, number
+            pool.submit(int).result()  # The pool's one thread has then finished that job.
+
+    with ThreadPoolExecutor(1) as pool, pytest.raises(ZeroDivisionError):
+        list(ordered(pool, divmod, jobs(), 4))
+    assert len(made) <= 2
 
 
 def test_streaming_from_disk_gives_the_same_features(recipe, weights, monkeypatch):
