@@ -28,8 +28,7 @@ def extract(
     if len(jobs) == 1:
         yield extractor(*jobs[0])
     elif runtime.executor == "processes":
-        # Each thread has a process decode and segment for it, which the interpreter lock would
-        # otherwise keep from feeding a GPU.
+        # Processes decode and segment, which leaves the interpreter lock free for feeding a GPU.
         with worker_processes(runtime.workers) as pool:
 
             def embed(*job: Any) -> Arrays:

@@ -23,7 +23,7 @@ from acem_core.storage.cache import Cache
 IN_MEMORY_BYTES = 256 * 2**20
 """An array of a split up to this size is read once; a larger one streams from disk."""
 WRITERS = 2
-"""Threads that write shards. One core cannot copy, hash and write all that a GPU yields."""
+"""Threads that write shards in the background, so that a GPU does not wait for the disk."""
 
 
 @dataclass
