@@ -39,7 +39,7 @@ class Detection:
         """(B, K) the probabilities, replaced wherever `interventions` is not NaN."""
         if interventions is None:
             return self.probabilities
-        return torch.where(interventions.isnan(), self.probabilities, interventions.nan_to_num())
+        return torch.where(interventions.isnan(), self.probabilities, interventions)
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,9 @@ class Targets:
     """(K,) larger for rare concepts."""
 
     def class_loss(self, scores: Tensor) -> Tensor:
-        losses = cross_entropy(scores.float(), self.labels, reduction="none")
-        return (losses * self.class_weights[self.labels]).mean()
+        # Not torch's weighted mean, which would cancel the weights in a batch of one class.
+        total = cross_entropy(scores.float(), self.labels, self.class_weights, reduction="sum")
+        return total / len(scores)
 
     def concept_loss(self, logits: Tensor) -> Tensor:
         return binary_cross_entropy_with_logits(logits.float(), self.concepts, self.concept_weights)
@@ -63,7 +64,7 @@ class Targets:
     def random_interventions(self, rate: float) -> Tensor:
         """RandInt: each concept takes its label with probability `rate`, one draw a batch."""
         drawn = torch.rand(self.concepts.shape[1], device=self.concepts.device) < rate
-        return torch.where(drawn, self.concepts, torch.nan)
+        return self.concepts + torch.where(drawn, 0, torch.nan)
 
 
 class Bottleneck(nn.Module):

@@ -41,6 +41,7 @@ class Training:
             weight_decay=settings.weight_decay,
             fused=True,
         )
+        self.optimiser.zero_grad()
         count = len(task.train)
         self.steps = max(min(MIN_STEPS, count // 4), math.ceil(count / settings.batch_size))
         self.steps = max(1, min(self.steps, count // 2))
@@ -72,9 +73,9 @@ class Training:
         task = self.task
         with task.runtime.autocast():
             loss = self.head.loss(task.inputs(task.train, rows), task.targets(task.train, rows))
-        self.optimiser.zero_grad()
         loss.backward()
         self.optimiser.step()
+        self.optimiser.zero_grad()  # Now, so that the next forward pass reuses their memory.
         return loss.detach()
 
     def _epoch(self, epoch: int) -> float:

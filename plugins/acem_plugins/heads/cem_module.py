@@ -28,8 +28,8 @@ class CemModule(Bottleneck):
         images = self.standardise(features.image).T
         pairs = leaky_relu(_by_columns(self.embed, images), inplace=True)
         pairs = pairs.unflatten(0, (self.shape.concepts, -1))
-        logits = self.score.weight.expand(len(pairs), -1, -1).bmm(pairs)[:, 0] + self.score.bias
-        return Detection(logits.T, pairs.permute(2, 0, 1))
+        logits = self.score.bias.baddbmm(self.score.weight.expand(len(pairs), -1, -1), pairs)
+        return Detection(logits.squeeze(1).float().T, pairs.permute(2, 0, 1))
 
     def classify(self, detection: Detection, interventions: Tensor | None = None) -> Tensor:
         scores: Tensor = self.predictor(self._mix(detection, interventions).flatten(1))
@@ -56,8 +56,8 @@ class CemModule(Bottleneck):
 
     def _mix(self, detection: Detection, interventions: Tensor | None) -> Tensor:
         present, absent = detection.state.permute(1, 2, 0).chunk(2, dim=1)
-        values = detection.values(interventions).T.contiguous()[:, None].to(absent)
-        return torch.lerp(absent, present, values).permute(2, 0, 1)
+        values = detection.values(interventions).T.to(absent).contiguous()
+        return torch.lerp(absent, present, values.unsqueeze(1)).permute(2, 0, 1)
 
 
 def _by_columns(layer: nn.Linear, columns: Tensor) -> Tensor:
