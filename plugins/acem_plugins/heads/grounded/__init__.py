@@ -20,7 +20,7 @@ class Grounded(Head):
     name = "grounded"
     reads = frozenset({"segments"})
     needs_labelling = False
-    state_version = 2
+    state_version = 3
 
     per_class: Annotated[int, Field(ge=1)] | Literal["auto"] = Field(
         "auto",
@@ -51,13 +51,17 @@ class Grounded(Head):
     def upgrade(
         cls, version: int, options: dict[str, Any], state: dict[str, Tensor]
     ) -> tuple[dict[str, Any], dict[str, Tensor]]:
-        """Version 1 has prototypes that no examples correct."""
+        """Versions 1 and 2 have one variety a class, and 1 has no examples either."""
+        import torch
+
         prototypes = state["parts.prototypes"]
         parts, classes, width = prototypes.shape if prototypes.numel() else (0, 0, 0)
-        return options, state | {
+        missing = {
             "parts.examples": prototypes.new_empty(parts, 0, width),
             "parts.corrections": prototypes.new_empty(parts, 0, classes),
+            "parts.owners": torch.arange(classes),
         }
+        return options, missing | state
 
     def build(self, shape: Shape) -> Bottleneck:
         from acem_plugins.heads.grounded.bottleneck import GroundedBottleneck

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 from typing import NamedTuple
 
 import torch
@@ -10,14 +11,19 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from acem_core.api import Examples, Ints
-from acem_plugins.heads.grounded.detectors import Prototypes, locate, share_out
-from acem_plugins.heads.grounded.prototypes import SHRINKAGES, Seen, averaged, corrected
+from acem_plugins.heads.grounded.detectors import Prototypes, by_class, locate, share_out
+from acem_plugins.heads.grounded.prototypes import SHRINKAGES, Seen, Shrinkage, averaged, corrected
 from acem_plugins.heads.grounded.sampling import turns
+from acem_plugins.heads.grounded.varieties import by_variety, plan_varieties
 
 FOLDS = 5
 SHARPNESSES = tuple(4 * 1.3**step for step in range(13))
 COMMON = 0.25
 """A class has a part if at least this share of its images shows it."""
+SPLIT_SHRINKAGE = Shrinkage(0.5, 0.5)
+"""The strongest, since a variety has few images."""
+SPLIT_GAIN, SPLIT_MARGIN = 0.15, 0.02
+"""Classes are split only if that lowers the held-out loss by this share, and this much more."""
 
 
 @dataclass(frozen=True)
@@ -30,13 +36,15 @@ class Appearance:
 
     def looks(self, seen: Seen) -> Tensor:
         """(N, P, C)"""
-        return share_out(self.prototypes.resemblance(seen.vectors), seen.presence, self.exists)
+        return self.prototypes.looks(seen.vectors, seen.presence, self.exists)
 
 
 class _Trial(NamedTuple):
     loss: float
     sharpness: Tensor
     cosines: Tensor
+    shrinkage: Shrinkage
+    owners: Tensor
     fit: Callable[[Seen], Prototypes]
 
 
@@ -57,27 +65,31 @@ def fit_appearance(seen: Seen, checked: Tensor, classes: int) -> Appearance:
     sample = seen[checked]
     importance = 1 / sample.labels.bincount(minlength=classes)[sample.labels]
 
-    def attempt(fit: Callable[[Seen], Prototypes]) -> _Trial:
-        cosines = _cross_validate(seen, checked, classes, fit)
-        sharpness, loss = _calibrate(cosines, sample, exists, importance)
-        return _Trial(loss, sharpness, cosines, fit)
+    def attempt(method: Callable[..., Prototypes], shrinkage: Shrinkage, owners: Tensor) -> _Trial:
+        fit = partial(by_variety, owners=owners, fit=partial(method, shrinkage=shrinkage))
+        cosines = _cross_validate(seen, checked, len(owners), fit)
+        sharpness, loss = _calibrate(cosines, owners, sample, exists, importance)
+        return _Trial(loss, sharpness, cosines, shrinkage, owners, fit)
 
-    trials = ((attempt(partial(averaged, classes=classes, shrinkage=s)), s) for s in SHRINKAGES)
-    plain, shrinkage = min(trials, key=lambda pair: pair[0].loss)
-    taught = attempt(partial(corrected, classes=classes, shrinkage=shrinkage))
-    best = taught if taught.loss < plain.loss else plain
-    held_out = share_out(best.cosines * best.sharpness[:, None], sample.presence, exists)
+    by_loss = attrgetter("loss")
+    best = min((attempt(averaged, s, torch.arange(classes)) for s in SHRINKAGES), key=by_loss)
+    if len(owners := plan_varieties(counts)) > classes:
+        split = attempt(averaged, SPLIT_SHRINKAGE, owners)
+        best = split if split.loss < (1 - SPLIT_GAIN) * best.loss - SPLIT_MARGIN else best
+    best = min(best, attempt(corrected, best.shrinkage, best.owners), key=by_loss)
+    scores = by_class(best.cosines * best.sharpness[:, None], best.owners)
+    held_out = share_out(scores, sample.presence, exists)
     return Appearance(best.fit(seen).sharpened(best.sharpness), exists, held_out)
 
 
 def _cross_validate(
-    seen: Seen, checked: Tensor, classes: int, fit: Callable[[Seen], Prototypes]
+    seen: Seen, checked: Tensor, varieties: int, fit: Callable[[Seen], Prototypes]
 ) -> Tensor:
-    """(n, P, C) cosines between each checked image and the other folds' prototypes."""
+    """(n, P, V) cosines between each checked image and the other folds' prototypes."""
     folds = torch.from_numpy(turns(seen.labels.numpy()) % FOLDS)
     # A class's only image is never held out: nothing would be left to recognise it by.
     alone = seen.labels.bincount()[seen.labels] == 1
-    cosines = torch.zeros(len(checked), seen.vectors.shape[1], classes)
+    cosines = torch.zeros(len(checked), seen.vectors.shape[1], varieties)
     for fold in folds[checked].unique():
         fitted = fit(seen[(folds != fold) | alone])
         here = folds[checked] == fold
@@ -86,17 +98,17 @@ def _cross_validate(
 
 
 def _calibrate(
-    cosines: Tensor, sample: Seen, exists: Tensor, importance: Tensor
+    cosines: Tensor, owners: Tensor, sample: Seen, exists: Tensor, importance: Tensor
 ) -> tuple[Tensor, float]:
-    """(P,) the factors that turn cosines into the likeliest probabilities, and the total loss."""
+    """(P,) the factors that turn cosines into the likeliest probabilities, and the mean loss."""
     factors, total = [], 0.0
     for part, has in enumerate(exists):
         weights = importance * sample.presence[:, part] * has[sample.labels]
-        scores = cosines[:, part].masked_fill(~has, -1e3)
+        own = cosines[:, part].masked_fill(~has[owners], -1e3)
+        scores = (by_class(factor * own, owners) for factor in SHARPNESSES)
         losses = [
-            float(cross_entropy(factor * scores, sample.labels, reduction="none") @ weights)
-            for factor in SHARPNESSES
+            float(cross_entropy(s, sample.labels, reduction="none") @ weights) for s in scores
         ]
         factors.append(SHARPNESSES[losses.index(min(losses))])
         total += min(losses)
-    return torch.tensor(factors), total
+    return torch.tensor(factors), total / exists.numel()

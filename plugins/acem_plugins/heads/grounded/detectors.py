@@ -133,22 +133,28 @@ def _neighbours(positions: Tensor, areas: Tensor) -> Tensor:
 
 
 class Prototypes(NamedTuple):
-    """How each of P parts looks in each of C classes."""
+    """How each of P parts looks in V varieties, of which each class has one or more."""
 
     whitening: Tensor
     """(P, D + 1, D) an affine map, its offset last."""
     prototypes: Tensor
-    """(P, C, D) the length sets how sharply looks compete."""
+    """(P, V, D) the length sets how sharply looks compete."""
     examples: Tensor
     """(P, L, D) whitened regions of training images. L may be 0."""
     corrections: Tensor
-    """(P, L, C) what being like an example adds to each look's score."""
+    """(P, L, V) what being like an example adds to each prototype's score."""
+    owners: Tensor
+    """(V,) the class of each variety."""
 
     def resemblance(self, vectors: Tensor) -> Tensor:
-        """(B, P, C) from (B, P, D) regions."""
+        """(B, P, V) from (B, P, D) regions."""
         regions = whiten(vectors, self.whitening).transpose(0, 1)
         scores = regions @ self.prototypes.mT + kernel(regions, self.examples) @ self.corrections
         return scores.transpose(0, 1)
+
+    def looks(self, vectors: Tensor, presence: Tensor, exists: Tensor) -> Tensor:
+        """(B, P, C)"""
+        return share_out(by_class(self.resemblance(vectors), self.owners), presence, exists)
 
     def sharpened(self, factors: Tensor) -> "Prototypes":
         """With each part's scores multiplied by its (P,) factor."""
@@ -165,20 +171,21 @@ class PartDetectors(Fitted):
     gate: Tensor
     """(P, D + 1)"""
     concepts: Tensor
-    """(P, C) the concept that a prototype belongs to; -1 where a class lacks the part."""
+    """(P, C) the concept that a class's look belongs to; -1 where a class lacks the part."""
 
     def __init__(self) -> None:
         super().__init__()
         self.keep(gate=torch.empty(0), concepts=torch.empty(0, dtype=torch.long))
         self.keep(**{name: torch.empty(0) for name in Prototypes._fields})
+        self.keep(owners=torch.arange(0))
 
     def __len__(self) -> int:
         return int(self.concepts.max()) + 1 if self.concepts.numel() else 0
 
     def forward(self, features: Features) -> Found:
         located = locate(features, self.gate)
-        scores = Prototypes(*map(self.get_buffer, Prototypes._fields)).resemblance(located.vectors)
-        looks = share_out(scores, located.presence, self.concepts >= 0)
+        prototypes = Prototypes(*map(self.get_buffer, Prototypes._fields))
+        looks = prototypes.looks(located.vectors, located.presence, self.concepts >= 0)
         parts = self.concepts.new_zeros(len(self))
         parts[self.concepts[self.concepts >= 0]] = (self.concepts >= 0).nonzero()[:, 0]
         return Found(add_up(looks, self.concepts), located.regions[:, parts])
@@ -194,12 +201,22 @@ def kernel(regions: Tensor, examples: Tensor) -> Tensor:
     return (regions @ examples.mT).sub_(1).exp_()
 
 
+def by_class(scores: Tensor, owners: Tensor) -> Tensor:
+    """(..., C) from the (..., V) scores of varieties, as mixtures of equally likely ones."""
+    sizes = owners.bincount()
+    if len(sizes) == len(owners):
+        return scores
+    zeros = scores.new_zeros(*scores.shape[:-1], len(sizes))
+    peaks = zeros.scatter_reduce(-1, owners.expand_as(scores), scores, "amax", include_self=False)
+    return peaks + (zeros.index_add(-1, owners, (scores - peaks[..., owners]).exp()) / sizes).log()
+
+
 def share_out(scores: Tensor, presence: Tensor, exists: Tensor) -> Tensor:
-    """(B, P, C) each part's presence, divided among the (P, C) prototypes that exist."""
+    """(B, P, C) each part's presence, divided among the (P, C) looks that exist."""
     return scores.float().masked_fill(~exists, -1e4).softmax(2) * presence[..., None]
 
 
 def add_up(looks: Tensor, concepts: Tensor) -> Tensor:
-    """(B, K) from the (B, P, C) shares of the prototypes."""
+    """(B, K) from the (B, P, C) shares of the looks."""
     totals = looks.new_zeros(len(looks), int(concepts.max()) + 2)
     return totals.index_add_(1, concepts.flatten() + 1, looks.flatten(1))[:, 1:]

@@ -39,10 +39,15 @@ class Seen:
     labels: Tensor
     """(N,)"""
     whole: Tensor
-    """(N, W) the network's vector of each image. It teaches `corrected`; no detector reads it."""
+    """(N, W) the network's vector of each image. It only teaches: no detector reads it."""
 
     def __getitem__(self, rows: Tensor) -> "Seen":
         return Seen(*(each[rows] for each in vars(self).values()))
+
+    def standard_whole(self) -> Tensor:
+        """(N, W) standardised, at unit length."""
+        spread = self.whole.std(0, correction=0).clamp(min=1e-6)
+        return normalize((self.whole - self.whole.mean(0)) / spread)
 
     def means(self, vectors: Tensor, classes: int) -> Tensor:
         """(C, P, D) of (N, P, D) vectors, each counting as much as its part is present."""
@@ -68,7 +73,8 @@ def averaged(seen: Seen, classes: int, shrinkage: Shrinkage) -> Prototypes:
     offsets = means - means.mean(0)
     borrowed = means.mean(0) + offsets.lerp(offsets.mean(1, keepdim=True), shrinkage.prototypes)
     prototypes = whiten(borrowed, whitening).transpose(0, 1).contiguous()
-    return Prototypes(whitening, prototypes, prototypes[:, :0], torch.empty(len(maps), 0, classes))
+    examples, corrections = prototypes[:, :0], torch.empty(len(maps), 0, classes)
+    return Prototypes(whitening, prototypes, examples, corrections, torch.arange(classes))
 
 
 def corrected(seen: Seen, classes: int, shrinkage: Shrinkage) -> Prototypes:
@@ -87,8 +93,7 @@ def corrected(seen: Seen, classes: int, shrinkage: Shrinkage) -> Prototypes:
 
 def _targets(seen: Seen, classes: int, rows: Ints) -> Tensor:
     """(rows, C) cosines with each class, from the same analysis of the whole images."""
-    standard = (seen.whole - seen.whole.mean(0)) / seen.whole.std(0, correction=0).clamp(min=1e-6)
-    vectors = normalize(standard)[:, None]
+    vectors = seen.standard_whole()[:, None]
     images = replace(seen, vectors=vectors, presence=torch.ones(vectors.shape[:2]))
     teacher = averaged(images, classes, SHRINKAGES[0])
     centres = teacher.prototypes[0]

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 import torch
 from sklearn.kernel_ridge import KernelRidge
 from torch.nn.functional import normalize
@@ -33,7 +34,8 @@ def test_the_corrections_are_kernel_ridge_regression():
     np.testing.assert_allclose(added, ridge.predict(new.numpy()), atol=1e-4)
 
 
-def test_examples_tell_apart_what_means_cannot():
+def test_examples_tell_apart_what_means_cannot(monkeypatch):
+    monkeypatch.setattr("acem_plugins.heads.grounded.varieties.MOST_A_CLASS", 1)
     seen, unseen = opposites(80), opposites(100, seed=1)
     plain = averaged(seen, 2, SHRINKAGES[0]).resemblance(unseen.vectors)
     looks = fit_appearance(seen, torch.arange(80), 2).looks(unseen)
@@ -52,12 +54,16 @@ def test_a_detector_never_reads_the_whole_images_vector():
     assert torch.equal(module.detect(blind).logits, module.detect(features).logits)
 
 
-def test_parts_saved_without_examples_detect_as_their_prototypes_do(monkeypatch):
+@pytest.mark.parametrize(
+    ("version", "lacks"), [(1, ["examples", "corrections", "owners"]), (2, ["owners"])]
+)
+def test_parts_saved_by_earlier_versions_detect_as_before(monkeypatch, version, lacks):
     monkeypatch.setattr("acem_plugins.heads.grounded.appearance.corrected", averaged)
     head, features = Grounded(parts=3, salient=0.18), flock(3, seed=2).features
     module = head.fit(task())
     state = module.state_dict()
-    del state["parts.examples"], state["parts.corrections"]
+    for name in lacks:
+        del state[f"parts.{name}"]
     restored = head.build(module.shape)
-    restored.load_state_dict(Grounded.upgrade(1, {}, state)[1])
+    restored.load_state_dict(Grounded.upgrade(version, {}, state)[1])
     assert torch.equal(restored.detect(features).logits, module.detect(features).logits)
