@@ -60,6 +60,7 @@ class Grounded(Head):
             "parts.examples": prototypes.new_empty(parts, 0, width),
             "parts.corrections": prototypes.new_empty(parts, 0, classes),
             "parts.owners": torch.arange(classes),
+            "parts.members": torch.arange(0),
         }
         return options, missing | state
 

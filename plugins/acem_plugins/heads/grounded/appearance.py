@@ -11,10 +11,15 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from acem_core.api import Examples, Ints
-from acem_plugins.heads.grounded.detectors import Prototypes, by_class, locate, share_out
+from acem_plugins.heads.grounded.detectors import Prototypes, locate, share_out
 from acem_plugins.heads.grounded.prototypes import SHRINKAGES, Seen, Shrinkage, averaged, corrected
 from acem_plugins.heads.grounded.sampling import turns
-from acem_plugins.heads.grounded.varieties import by_variety, plan_varieties
+from acem_plugins.heads.grounded.varieties import (
+    Varieties,
+    by_class,
+    find_varieties,
+    plan_varieties,
+)
 
 FOLDS = 5
 SHARPNESSES = tuple(4 * 1.3**step for step in range(13))
@@ -29,6 +34,7 @@ SPLIT_GAIN, SPLIT_MARGIN = 0.15, 0.02
 @dataclass(frozen=True)
 class Appearance:
     prototypes: Prototypes
+    varieties: Varieties
     exists: Tensor
     """(P, C) whether the class has the part."""
     held_out: Tensor
@@ -36,7 +42,8 @@ class Appearance:
 
     def looks(self, seen: Seen) -> Tensor:
         """(N, P, C)"""
-        return self.prototypes.looks(seen.vectors, seen.presence, self.exists)
+        scores = by_class(self.prototypes.resemblance(seen.vectors), self.varieties.owners)
+        return share_out(scores, seen.presence, self.exists)
 
 
 class _Trial(NamedTuple):
@@ -45,7 +52,7 @@ class _Trial(NamedTuple):
     cosines: Tensor
     shrinkage: Shrinkage
     owners: Tensor
-    fit: Callable[[Seen], Prototypes]
+    method: Callable[[Seen, int], Prototypes]
 
 
 def see(examples: Examples, rows: Ints, gate: Tensor) -> Seen:
@@ -57,41 +64,45 @@ def see(examples: Examples, rows: Ints, gate: Tensor) -> Seen:
     return Seen(vectors, presence, torch.from_numpy(examples.labels[rows]), whole)
 
 
-def fit_appearance(seen: Seen, checked: Tensor, classes: int) -> Appearance:
-    """`checked` (n,) names the images whose held-out looks are wanted."""
+def fit_appearance(
+    seen: Seen, checked: Tensor, classes: int, known: Varieties | None = None
+) -> Appearance:
+    """`checked` (n,) names the images whose held-out looks are wanted. A refit gives `known`."""
     counts = seen.labels.bincount(minlength=classes)
-    shown = torch.zeros(classes, seen.presence.shape[1]).index_add_(0, seen.labels, seen.presence)
-    exists = (shown > COMMON * counts[:, None]).T
+    exists = (seen.mass(classes) > COMMON * counts[:, None]).T
     sample = seen[checked]
     importance = 1 / sample.labels.bincount(minlength=classes)[sample.labels]
 
-    def attempt(method: Callable[..., Prototypes], shrinkage: Shrinkage, owners: Tensor) -> _Trial:
-        fit = partial(by_variety, owners=owners, fit=partial(method, shrinkage=shrinkage))
-        cosines = _cross_validate(seen, checked, len(owners), fit)
+    def attempt(fit: Callable[..., Prototypes], shrinkage: Shrinkage, owners: Tensor) -> _Trial:
+        method = partial(fit, shrinkage=shrinkage)
+        cosines = _cross_validate(seen, checked, owners, method)
         sharpness, loss = _calibrate(cosines, owners, sample, exists, importance)
-        return _Trial(loss, sharpness, cosines, shrinkage, owners, fit)
+        return _Trial(loss, sharpness, cosines, shrinkage, owners, method)
 
     by_loss = attrgetter("loss")
     best = min((attempt(averaged, s, torch.arange(classes)) for s in SHRINKAGES), key=by_loss)
-    if len(owners := plan_varieties(counts)) > classes:
+    if len(owners := known.owners if known else plan_varieties(counts)) > classes:
         split = attempt(averaged, SPLIT_SHRINKAGE, owners)
-        best = split if split.loss < (1 - SPLIT_GAIN) * best.loss - SPLIT_MARGIN else best
+        if known or split.loss < (1 - SPLIT_GAIN) * best.loss - SPLIT_MARGIN:
+            best = split
     best = min(best, attempt(corrected, best.shrinkage, best.owners), key=by_loss)
+    varieties = known or find_varieties(seen, best.owners)
+    prototypes = varieties.fit(seen, best.method).sharpened(best.sharpness)
     scores = by_class(best.cosines * best.sharpness[:, None], best.owners)
-    held_out = share_out(scores, sample.presence, exists)
-    return Appearance(best.fit(seen).sharpened(best.sharpness), exists, held_out)
+    return Appearance(prototypes, varieties, exists, share_out(scores, sample.presence, exists))
 
 
 def _cross_validate(
-    seen: Seen, checked: Tensor, varieties: int, fit: Callable[[Seen], Prototypes]
+    seen: Seen, checked: Tensor, owners: Tensor, method: Callable[[Seen, int], Prototypes]
 ) -> Tensor:
     """(n, P, V) cosines between each checked image and the other folds' prototypes."""
     folds = torch.from_numpy(turns(seen.labels.numpy()) % FOLDS)
     # A class's only image is never held out: nothing would be left to recognise it by.
     alone = seen.labels.bincount()[seen.labels] == 1
-    cosines = torch.zeros(len(checked), seen.vectors.shape[1], varieties)
+    cosines = torch.zeros(len(checked), seen.vectors.shape[1], len(owners))
     for fold in folds[checked].unique():
-        fitted = fit(seen[(folds != fold) | alone])
+        others = seen[(folds != fold) | alone]
+        fitted = find_varieties(others, owners).fit(others, method)
         here = folds[checked] == fold
         cosines[here] = fitted.resemblance(seen.vectors[checked[here]])
     return cosines

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from acem_core.api import Task
-from acem_plugins.heads.grounded.appearance import fit_appearance, see
+from acem_core.api import Bottleneck, Task
+from acem_plugins.heads.grounded.appearance import Appearance, fit_appearance, see
 from acem_plugins.heads.grounded.bottleneck import GroundedBottleneck
 from acem_plugins.heads.grounded.cues import POOR_RECALL, find_cues
 from acem_plugins.heads.grounded.detectors import SegmentDetectors, add_up
@@ -22,14 +22,18 @@ from acem_plugins.heads.grounded.predictor import (
     fit_predictor,
     simplest,
 )
+from acem_plugins.heads.grounded.prototypes import Seen
 from acem_plugins.heads.grounded.sampling import even_sample
+from acem_plugins.heads.grounded.separating import group_looks, rejoin, separate
 from acem_plugins.heads.grounded.sharing import Merge, merge_path, number_concepts
+from acem_plugins.heads.grounded.varieties import Varieties
 from acem_plugins.heads.grounded.weighing import evidence_rows, gather_evidence
 
 if TYPE_CHECKING:
     from acem_plugins.heads.grounded import Grounded
 
 MOST_IMAGES = 30_000
+NONE = torch.arange(0)
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,7 @@ class Votes:
         right = self.looks[torch.arange(len(self.looks)), :, self.cues.labels]
         return (self.cues.importance(slice(None)) @ right).argsort().argsort() + 1.0
 
-    def priority(self, concepts: Tensor, rejected: Tensor) -> Tensor:
+    def priority(self, concepts: Tensor, rejected: Tensor = NONE) -> Tensor:
         """(C, K) a class takes its clearest cue, its parts from the most telling, other cues."""
         parts, classes = concepts.shape
         order = self.part_order().expand(classes, parts)
@@ -68,41 +72,73 @@ class Votes:
 
 def compose(module: GroundedBottleneck, options: Grounded, task: Task) -> Predictor:
     """Complete the module's part detectors, whose gate is set, and weigh all candidates."""
-    parts, classes = module.parts, task.shape.classes
+    parts, classes, refit = module.parts, task.shape.classes, task.parent is not None
     rows, val_rows = evidence_rows(task)
     taught = np.union1d(rows, even_sample(task.train.labels, MOST_IMAGES))
-    seen = see(task.train, taught, parts.gate)
-    appearance = fit_appearance(seen, torch.from_numpy(np.searchsorted(taught, rows)), classes)
+    seen, checked = (
+        see(task.train, taught, parts.gate),
+        torch.from_numpy(np.searchsorted(taught, rows)),
+    )
+    known = Varieties(parts.owners, parts.members if len(parts.members) else seen.labels)
+    appearance = fit_appearance(seen, checked, classes, known if refit else None)
+    owners, members = appearance.varieties
     parts.keep(**appearance.prototypes._asdict())
+    parts.members = members if len(owners) > classes else torch.arange(0)
     looks = torch.cat([appearance.held_out, appearance.looks(see(task.val, val_rows, parts.gate))])
-    refit = task.parent is not None
-    labels = seen.labels[np.searchsorted(taught, rows)]
+    labels = seen.labels[checked]
     hits = (appearance.held_out.sum(1).argmax(1) == labels).float()
     recall = labels.bincount(hits, classes) / labels.bincount(minlength=classes).clamp(min=1)
     if task.bank is not None and not refit:
         module.segments = SegmentDetectors(find_cues(task, task.bank, parts.gate, recall))
-    votes = Votes(looks, gather_evidence(task, module.segments))
-    concepts = parts.concepts if refit else number_concepts(appearance.exists, [])
-    priority = votes.priority(concepts, module.rejected)
-    least = _least(len(looks), len(module.segments), recall)
-    if refit:  # The concepts that a user has seen and kept stay, and come before any new one.
-        priority[:, module.chosen] *= priority.max() + 1
-        least = max(least, int((module.weight > 0).sum(1).max()))
-    size, predictor = fewest_per_class(votes.evidence(concepts), priority, options.per_class, least)
-    if refit:
-        return predictor
+    votes, cues = Votes(looks, gather_evidence(task, module.segments)), len(module.segments)
+    least = _least(len(looks), cues, recall)
+    if task.parent is not None:
+        predictor = _weigh_again(module, task.parent.module, votes, options.per_class, least)
+    else:
+        parts.concepts, predictor = _choose(seen, appearance, votes, least, options, task)
+    _, sources = rejoin(parts.concepts, owners, cues)
+    return replace(
+        predictor, weight=predictor.weight[:, sources].index_fill_(1, module.rejected, 0)
+    )
+
+
+def _choose(
+    seen: Seen, appearance: Appearance, votes: Votes, least: int, options: Grounded, task: Task
+) -> tuple[Tensor, Predictor]:
+    """(P, V) the concepts, and their predictor from before they were separated."""
+    concepts, owners = number_concepts(appearance.exists, []), appearance.varieties.owners
+    priority = votes.priority(concepts)
+    size, _ = fewest_per_class(votes.evidence(concepts), priority, options.per_class, least)
     ranks = priority.argsort(dim=1, descending=True, stable=True).argsort(1)
     used = appearance.exists & (size > ranks.gather(1, concepts.T.clamp(min=0)).T)
-    path = merge_path(seen.means(seen.vectors, classes).transpose(0, 1), used)
+    # Separating adds concepts, so a stated number of them rules it out.
+    may_separate = options.per_class == "auto" and task.count is None
+    groups = group_looks(seen, appearance.varieties) * may_separate
+    used &= torch.zeros_like(concepts).index_add_(1, owners, groups) == 0
+    path = merge_path(seen.means(seen.vectors, task.shape.classes).transpose(0, 1), used)
 
     def after(steps: int) -> tuple[Tensor, Predictor]:
         merged = number_concepts(appearance.exists, path[:steps])
-        priority = votes.priority(merged, module.rejected)
-        return merged, fit_predictor(votes.evidence(merged), priority, size)
+        return merged, fit_predictor(votes.evidence(merged), votes.priority(merged), size)
 
-    stops = _stops(path, int(used.sum()), len(module.segments), options.shared, task)
-    parts.concepts, predictor = simplest(map(after, stops))
-    return predictor
+    stops = _stops(path, int(used.sum()), votes.cues.values.shape[1], options.shared, task)
+    concepts, predictor = simplest(map(after, stops))
+    return separate(concepts, groups, owners), predictor
+
+
+def _weigh_again(
+    module: GroundedBottleneck, parent: Bottleneck, votes: Votes, limit: int | str, least: int
+) -> Predictor:
+    """For a refit. The concepts that a user has seen and kept stay, and come before any new one."""
+    concepts, sources = rejoin(module.parts.concepts, module.parts.owners, len(module.segments))
+    barred = (
+        sources[module.rejected].bincount(minlength=int(sources.max()) + 1) == sources.bincount()
+    )
+    priority = votes.priority(concepts, barred.nonzero()[:, 0])
+    priority[:, sources[module.chosen].unique()] *= priority.max() + 1
+    before = sources[parent.get_buffer("chosen").cpu()]
+    had = max(len(before[weights > 0].unique()) for weights in module.weight)
+    return fewest_per_class(votes.evidence(concepts), priority, limit, max(least, had))[1]
 
 
 def _least(images: int, cues: int, recall: Tensor) -> int:

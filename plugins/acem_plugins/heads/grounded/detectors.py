@@ -152,10 +152,6 @@ class Prototypes(NamedTuple):
         scores = regions @ self.prototypes.mT + kernel(regions, self.examples) @ self.corrections
         return scores.transpose(0, 1)
 
-    def looks(self, vectors: Tensor, presence: Tensor, exists: Tensor) -> Tensor:
-        """(B, P, C)"""
-        return share_out(by_class(self.resemblance(vectors), self.owners), presence, exists)
-
     def sharpened(self, factors: Tensor) -> "Prototypes":
         """With each part's scores multiplied by its (P,) factor."""
         factors = factors[:, None, None]
@@ -171,21 +167,23 @@ class PartDetectors(Fitted):
     gate: Tensor
     """(P, D + 1)"""
     concepts: Tensor
-    """(P, C) the concept that a class's look belongs to; -1 where a class lacks the part."""
+    """(P, V) the concept that a prototype belongs to; -1 where its class lacks the part."""
+    owners: Tensor
+    members: Tensor
+    """The variety of each image that taught the prototypes, for a refit. Empty if V is C."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.keep(gate=torch.empty(0), concepts=torch.empty(0, dtype=torch.long))
-        self.keep(**{name: torch.empty(0) for name in Prototypes._fields})
-        self.keep(owners=torch.arange(0))
+        self.keep(**{name: torch.empty(0) for name in ("gate", *Prototypes._fields)})
+        self.keep(concepts=torch.arange(0), owners=torch.arange(0), members=torch.arange(0))
 
     def __len__(self) -> int:
         return int(self.concepts.max()) + 1 if self.concepts.numel() else 0
 
     def forward(self, features: Features) -> Found:
         located = locate(features, self.gate)
-        prototypes = Prototypes(*map(self.get_buffer, Prototypes._fields))
-        looks = prototypes.looks(located.vectors, located.presence, self.concepts >= 0)
+        scores = Prototypes(*map(self.get_buffer, Prototypes._fields)).resemblance(located.vectors)
+        looks = share_out(evened(scores, self.owners), located.presence, self.concepts >= 0)
         parts = self.concepts.new_zeros(len(self))
         parts[self.concepts[self.concepts >= 0]] = (self.concepts >= 0).nonzero()[:, 0]
         return Found(add_up(looks, self.concepts), located.regions[:, parts])
@@ -201,22 +199,17 @@ def kernel(regions: Tensor, examples: Tensor) -> Tensor:
     return (regions @ examples.mT).sub_(1).exp_()
 
 
-def by_class(scores: Tensor, owners: Tensor) -> Tensor:
-    """(..., C) from the (..., V) scores of varieties, as mixtures of equally likely ones."""
-    sizes = owners.bincount()
-    if len(sizes) == len(owners):
-        return scores
-    zeros = scores.new_zeros(*scores.shape[:-1], len(sizes))
-    peaks = zeros.scatter_reduce(-1, owners.expand_as(scores), scores, "amax", include_self=False)
-    return peaks + (zeros.index_add(-1, owners, (scores - peaks[..., owners]).exp()) / sizes).log()
+def evened(scores: Tensor, owners: Tensor) -> Tensor:
+    """(..., V) scores under which a class is no likelier for having more varieties."""
+    return scores - owners.bincount()[owners].log()
 
 
 def share_out(scores: Tensor, presence: Tensor, exists: Tensor) -> Tensor:
-    """(B, P, C) each part's presence, divided among the (P, C) looks that exist."""
+    """(B, P, V) each part's presence, divided among the (P, V) looks that exist."""
     return scores.float().masked_fill(~exists, -1e4).softmax(2) * presence[..., None]
 
 
 def add_up(looks: Tensor, concepts: Tensor) -> Tensor:
-    """(B, K) from the (B, P, C) shares of the looks."""
+    """(B, K) from the (B, P, V) shares of the looks."""
     totals = looks.new_zeros(len(looks), int(concepts.max()) + 2)
     return totals.index_add_(1, concepts.flatten() + 1, looks.flatten(1))[:, 1:]

@@ -49,12 +49,17 @@ class Seen:
         spread = self.whole.std(0, correction=0).clamp(min=1e-6)
         return normalize((self.whole - self.whole.mean(0)) / spread)
 
+    def mass(self, classes: int) -> Tensor:
+        """(C, P) how often each class shows each part."""
+        return torch.zeros(classes, self.presence.shape[1]).index_add_(
+            0, self.labels, self.presence
+        )
+
     def means(self, vectors: Tensor, classes: int) -> Tensor:
         """(C, P, D) of (N, P, D) vectors, each counting as much as its part is present."""
         totals = vectors.new_zeros(classes, *vectors.shape[1:])
         totals.index_add_(0, self.labels, vectors * self.presence[..., None])
-        mass = torch.zeros(totals.shape[:2]).index_add_(0, self.labels, self.presence)
-        return totals / mass.clamp(min=1e-6)[..., None]
+        return totals / self.mass(classes).clamp(min=1e-6)[..., None]
 
 
 def averaged(seen: Seen, classes: int, shrinkage: Shrinkage) -> Prototypes:

@@ -4,7 +4,7 @@ An image is an 8x8 grid. A creature is three 2x2 blocks in a row, its parts, on 
 A part's features are the sum of three directions: the creature's, the part's and its look's.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -58,12 +58,33 @@ def flock(counts, codes=CODES, marked=(), seed=0):
     return Flock(Examples(table, labels, truth), parts.reshape(len(labels), -1))
 
 
+def kennel(count, seed=0):
+    """Two classes of two breeds, `count` images of each. A class's breeds have opposite looks, so
+    its mean look says nothing. The true concepts are the breeds."""
+    plain, axes = flock(count, [CODES[0]] * 4, seed=seed), np.eye(WIDTH, dtype=np.float32)
+    breeds, arrays = plain.examples.labels, plain.examples.features.segment_rows.arrays
+    looks = 1.5 * np.stack([axes[-1], -axes[-1], axes[-2], -axes[-2]])[breeds]
+    arrays["segments"] += looks[:, None] * (plain.parts >= 0)[..., None]
+    arrays["vector"] += looks / 4
+    truth = np.eye(4, dtype=bool)[breeds]
+    return replace(plain, examples=replace(plain.examples, labels=breeds // 2, concepts=truth))
+
+
+def kennel_task():
+    return _task(kennel(10).examples, kennel(4, seed=1).examples, 0, 8)
+
+
 def task(counts=20, codes=CODES, marked=(), seed=0, concepts=8):
-    recipe = load_recipe({"extends": "quickstart", "concepts": {"count": concepts}})
     train, val = flock(counts, codes, marked).examples, flock(4, codes, marked, seed=1).examples
-    clusters = [each for label in range(len(codes)) for each in _clusters(train, label, seed)]
+    return _task(train, val, seed, concepts)
+
+
+def _task(train, val, seed, concepts):
+    recipe = load_recipe({"extends": "quickstart", "concepts": {"count": concepts}})
+    classes = int(train.labels.max()) + 1
+    clusters = [each for label in range(classes) for each in _clusters(train, label, seed)]
     bank = aggregate(clusters, train.features, recipe.concepts, seed)
-    shape = Shape(len(codes), len(bank), segment=WIDTH, whole=WIDTH)
+    shape = Shape(classes, len(bank), segment=WIDTH, whole=WIDTH)
     torch.manual_seed(seed)
     runtime = Runtime.choose(recipe.compute.model_copy(update={"device": "cpu"}))
     return Task(shape, train, val, recipe.training, runtime, seed, bank=bank)

@@ -54,15 +54,13 @@ def test_a_detector_never_reads_the_whole_images_vector():
     assert torch.equal(module.detect(blind).logits, module.detect(features).logits)
 
 
-@pytest.mark.parametrize(
-    ("version", "lacks"), [(1, ["examples", "corrections", "owners"]), (2, ["owners"])]
-)
+@pytest.mark.parametrize(("version", "lacks"), [(1, ["examples", "corrections"]), (2, [])])
 def test_parts_saved_by_earlier_versions_detect_as_before(monkeypatch, version, lacks):
     monkeypatch.setattr("acem_plugins.heads.grounded.appearance.corrected", averaged)
     head, features = Grounded(parts=3, salient=0.18), flock(3, seed=2).features
     module = head.fit(task())
     state = module.state_dict()
-    for name in lacks:
+    for name in [*lacks, "owners", "members"]:
         del state[f"parts.{name}"]
     restored = head.build(module.shape)
     restored.load_state_dict(Grounded.upgrade(version, {}, state)[1])

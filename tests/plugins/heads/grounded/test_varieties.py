@@ -5,9 +5,8 @@ from scipy.special import logsumexp
 from torch.nn.functional import normalize
 
 from acem_plugins.heads.grounded.appearance import fit_appearance
-from acem_plugins.heads.grounded.detectors import by_class
 from acem_plugins.heads.grounded.prototypes import Seen
-from acem_plugins.heads.grounded.varieties import plan_varieties
+from acem_plugins.heads.grounded.varieties import by_class, plan_varieties
 
 
 def breeds(count, kinds, seed=0):
