@@ -12,6 +12,7 @@ from torch.nn.functional import cross_entropy
 
 from acem_core.api import Examples, Ints
 from acem_plugins.heads.grounded.detectors import Prototypes, locate, share_out
+from acem_plugins.heads.grounded.predictor import clearly_less
 from acem_plugins.heads.grounded.prototypes import SHRINKAGES, Seen, Shrinkage, averaged, corrected
 from acem_plugins.heads.grounded.sampling import turns
 from acem_plugins.heads.grounded.varieties import (
@@ -27,8 +28,6 @@ COMMON = 0.25
 """A class has a part if at least this share of its images shows it."""
 SPLIT_SHRINKAGE = Shrinkage(0.5, 0.5)
 """The strongest, since a variety has few images."""
-SPLIT_GAIN, SPLIT_MARGIN = 0.15, 0.02
-"""Classes are split only if that lowers the held-out loss by this share, and this much more."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +82,7 @@ def fit_appearance(
     best = min((attempt(averaged, s, torch.arange(classes)) for s in SHRINKAGES), key=by_loss)
     if len(owners := known.owners if known else plan_varieties(counts)) > classes:
         split = attempt(averaged, SPLIT_SHRINKAGE, owners)
-        if known or split.loss < (1 - SPLIT_GAIN) * best.loss - SPLIT_MARGIN:
+        if known or clearly_less(split.loss, best.loss):
             best = split
     best = min(best, attempt(corrected, best.shrinkage, best.owners), key=by_loss)
     varieties = known or find_varieties(seen, best.owners)

@@ -22,6 +22,8 @@ NO_CONCEPT = (
 ACCURACY_SLACK = 0.002
 LOSS_SLACK = 0.02
 """A simpler model is taken if it is this close to the best in accuracy, and in relative loss."""
+CLEAR_GAIN, CLEAR_MARGIN = 0.15, 0.02
+"""Another kind of model must lower the held-out loss by this share, and by this much more."""
 SPARSITY = 0.002
 LOOSE = 30.0
 """The deviation of any weight's prior. A rule such as a sum takes large ones."""
@@ -63,6 +65,11 @@ class Predictor:
     loss: float
     accuracy: float
     """Both over all the evidence."""
+
+    def clearly_beats(self, usual: "Predictor") -> bool:
+        """In errors too: turning confident mistakes into ties lowers the loss alone."""
+        fewer_errors = 1 - self.accuracy <= (1 - CLEAR_GAIN) * (1 - usual.accuracy) + ACCURACY_SLACK
+        return fewer_errors and clearly_less(self.loss, usual.loss)
 
 
 def fit_predictor(evidence: Evidence, priority: Tensor, per_class: int) -> Predictor:
@@ -115,6 +122,10 @@ def fit_predictor(evidence: Evidence, priority: Tensor, per_class: int) -> Predi
 
 def _spread(weights: Tensor, deviation: float) -> Tensor:
     return (weights - weights.sum() / max(len(weights), 1)).square().sum() / (2 * deviation**2)
+
+
+def clearly_less(loss: float, usual: float) -> bool:
+    return loss < (1 - CLEAR_GAIN) * usual - CLEAR_MARGIN
 
 
 def simplest(options: Iterable[tuple[T, Predictor]]) -> tuple[T, Predictor]:

@@ -25,12 +25,12 @@ class Merge:
     """The share of them that serve several classes."""
 
 
-def merge_path(means: Tensor, used: Tensor) -> list[Merge]:
+def merge_path(means: Tensor, used: Tensor, most_common: int = 1) -> list[Merge]:
     """Ward's agglomeration of (P, C, D) mean features within each part, the most alike first.
 
-    Only the looks that are `used` (P, C) take part. Two classes share at most one concept, and
-    never their only one: close relatives look alike everywhere, and would otherwise end up with
-    nothing to tell them apart.
+    Only the looks that are `used` (P, C) take part. Two classes share at most `most_common`
+    concepts, and never all that either has: close relatives look alike everywhere, and would
+    otherwise end up with nothing to tell them apart.
     """
     means = normalize(means, dim=2)
     cosines = means @ means.transpose(1, 2)
@@ -55,7 +55,8 @@ def merge_path(means: Tensor, used: Tensor) -> list[Merge]:
         left, right = groups[part, a], groups[part, b]
         pairs = list(product(left, right))
         if left == right or any(
-            overlaps[frozenset(pair)] or min(counts[each] for each in pair) < 2 for pair in pairs
+            overlaps[frozenset((x, y))] >= min(most_common, counts[x] - 1, counts[y] - 1)
+            for x, y in pairs
         ):
             continue
         if (now := cost(part, left, right)) > queued:

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -98,6 +99,13 @@ def test_more_are_chosen_when_no_single_part_tells_the_classes_apart():
     module = Grounded(parts=3, salient=0.18).fit(task())
     assert (module.weights() > 0).sum(1).min() >= 2
     assert accuracy(module, UNSEEN) == 1
+
+
+def test_classes_that_are_combinations_of_looks_get_just_those_looks():
+    codes = list(product((0, 1), repeat=3))
+    module, unseen = Grounded(parts=3, salient=0.18).fit(task(codes=codes)), flock(8, codes, seed=2)
+    assert columns(present(module, unseen)) == columns(unseen.examples.concepts)
+    assert accuracy(module, unseen) == 1
 
 
 @pytest.mark.parametrize("count", [7, 10])

@@ -1,7 +1,13 @@
 import numpy as np
+import pytest
 import torch
 
-from acem_plugins.heads.grounded.predictor import Evidence, fewest_per_class, fit_predictor
+from acem_plugins.heads.grounded.predictor import (
+    Evidence,
+    Predictor,
+    fewest_per_class,
+    fit_predictor,
+)
 from acem_plugins.heads.grounded.sampling import even_sample
 
 
@@ -34,3 +40,13 @@ def test_a_concept_without_priority_gets_no_weight():
 def test_a_sample_leaves_no_rare_class_out():
     labels = np.repeat([0, 1, 2], [1000, 3, 50])
     assert np.bincount(labels[even_sample(labels, 23)]).tolist() == [10, 3, 10]
+
+
+@pytest.mark.parametrize(
+    ("loss", "accuracy", "expected"), [(0.7, 0.85, True), (0.7, 0.81, False), (0.9, 0.85, False)]
+)
+def test_a_clear_gain_needs_less_loss_and_fewer_errors(loss, accuracy, expected):
+    assert (
+        Predictor(None, None, loss, accuracy).clearly_beats(Predictor(None, None, 1, 0.8))
+        == expected
+    )

@@ -22,6 +22,13 @@ def test_twins_share_one_concept_and_keep_the_others_apart():
     assert merged(looks([0, 3, 90], [0, 1, 90], [0, 2, 90])) == [(1, (0, 1))]
 
 
+def test_twins_that_may_share_more_still_keep_one_concept_apart():
+    path = merge_path(
+        looks([0, 3, 90], [0, 1, 90], [0, 2, 90]), torch.ones(3, 3) > 0, most_common=3
+    )
+    assert [(merge.part, merge.classes) for merge in path] == [(1, (0, 1)), (2, (0, 1))]
+
+
 def test_a_class_keeps_its_only_concept_to_itself():
     used = torch.tensor([[True, True], [True, False]])
     assert merged(looks([0, 1], [0, 90]), used) == []
