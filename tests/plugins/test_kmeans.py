@@ -23,6 +23,12 @@ def test_clusters_of_many_wide_points_are_as_tight_as_scikit_learns():
     assert np.mean(ours) < 1.02 * np.mean(plain)
 
 
+def test_very_many_clusters_are_nearly_as_tight():
+    points = make_blobs(10_000, 16, centers=100, random_state=0)[0].astype(np.float32)
+    plain = cluster.KMeans(1000, random_state=0).fit(points).inertia_
+    assert inertia(points, KMeans().cluster(points, 0, 1000)) < 1.02 * plain
+
+
 @pytest.mark.parametrize("offset", [0, 10_000])
 def test_it_finds_known_groups_wherever_the_origin_lies(offset):
     points, groups = make_blobs([400] * 5 + [20], n_features=200, random_state=0)

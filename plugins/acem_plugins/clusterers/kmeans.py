@@ -12,6 +12,8 @@ AXES_A_CLUSTER = 2
 """k centres span only k - 1 directions, and those lie near the points' principal axes."""
 AXES_SAMPLE = 1000
 FULL_STEPS = 2
+MANY_CLUSTERS = 1000
+"""From here, k-means++ draws one candidate a centre: comparing several takes most of the time."""
 
 
 class KMeans(Clusterer):
@@ -39,7 +41,10 @@ class KMeans(Clusterer):
         def starts(centred: Floats, count: int, random_state: np.random.RandomState) -> Floats:
             # Given float32, scikit-learn's k-means++ converts all points again for each centre.
             wide = centred.astype(np.float64)
-            _, rows = cluster.kmeans_plusplus(wide, count, random_state=random_state)
+            trials = 1 if count >= MANY_CLUSTERS else None
+            _, rows = cluster.kmeans_plusplus(
+                wide, count, random_state=random_state, n_local_trials=trials
+            )
             return np.asarray(centred[rows])
 
         method = cluster.KMeans(

@@ -88,11 +88,16 @@ def fit_predictor(evidence: Evidence, priority: Tensor, per_class: int) -> Predi
     def split(flat: Tensor) -> tuple[Tensor, Tensor]:
         return flat[classes:].view_as(support), flat[:classes]
 
+    def score(flat: Tensor, values: Tensor) -> Tensor:
+        """(C, N) from (K, N)."""
+        weights, bias = split(flat)
+        sums = embedding_bag(support, values, per_sample_weights=weights, mode="sum")
+        return sums.add_(bias[:, None])
+
     def objective(point: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
         flat = torch.tensor(point, dtype=torch.float32, requires_grad=True)
         weights, bias = split(flat)
-        scores = embedding_bag(support, columns, per_sample_weights=weights, mode="sum").T + bias
-        loss = cross_entropy(scores, evidence.labels[train], reduction="none") @ importance
+        loss = _losses(score(flat, columns), evidence.labels[train]) @ importance
         loss = loss + SPARSITY * weights.sum() + flat.square().sum() / (2 * LOOSE**2)
         odds = weights.sum(1) - np.log(classes)  # Against all the other classes.
         loss = loss + odds[voting.any(1)].square().sum() / (2 * ALL_PARTS**2)
@@ -107,17 +112,20 @@ def fit_predictor(evidence: Evidence, priority: Tensor, per_class: int) -> Predi
     steps = int(np.clip(WORK / (evidence.fitted * support.numel()), 30, 600))
     with torch.enable_grad():
         result = minimize(objective, start, jac=True, bounds=bounds, options={"maxiter": steps})
-    weights, bias = split(torch.tensor(result.x, dtype=torch.float32))
-    scores = embedding_bag(
-        support, evidence.values.T.contiguous(), per_sample_weights=weights, mode="sum"
-    ).T.add(bias)
-    shares = evidence.importance(slice(None)) / len(scores)
+    best = torch.tensor(result.x, dtype=torch.float32)
+    (weights, bias), scores = split(best), score(best, evidence.values.T.contiguous())
+    shares = evidence.importance(slice(None)) / len(evidence.labels)
     return Predictor(
         torch.zeros(priority.shape).scatter_(1, support, weights),
         bias.clone(),
-        float(cross_entropy(scores, evidence.labels, reduction="none") @ shares),
-        float((scores.argmax(1) == evidence.labels).float() @ shares),
+        float(_losses(scores, evidence.labels) @ shares),
+        float((scores.argmax(0) == evidence.labels).float() @ shares),
     )
+
+
+def _losses(scores: Tensor, labels: Tensor) -> Tensor:
+    """(N,) from (C, N) scores as they lie: transposing them would take most of a fit's time."""
+    return cross_entropy(scores[None], labels[None], reduction="none")[0]
 
 
 def _spread(weights: Tensor, deviation: float) -> Tensor:

@@ -1,10 +1,9 @@
 """Merging the classes in which a part looks alike, so that they share one concept."""
 
 import heapq
-from collections import Counter
 from dataclasses import dataclass
-from itertools import product
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
@@ -39,11 +38,13 @@ def merge_path(means: Tensor, used: Tensor, most_common: int = 1) -> list[Merge]
     groups: dict[tuple[int, int], tuple[int, ...]] = {
         (part, label): (label,) for part, label in used.nonzero().tolist()
     }
-    counts, lone = used.sum(0).tolist(), len(groups)
-    overlaps: Counter[frozenset[int]] = Counter()
+    counts, lone = used.sum(0).numpy(), len(groups)
+    # (C, C) how many more concepts two classes may share.
+    room = (np.minimum.outer(counts, counts) - 1).clip(max=most_common)
+    points, alike = means.numpy(), (cosines >= LIKENESS).numpy()
 
     def cost(part: int, left: tuple[int, ...], right: tuple[int, ...]) -> float:
-        gap = means[part, list(left)].mean(0) - means[part, list(right)].mean(0)
+        gap = points[part, left].mean(0) - points[part, right].mean(0)
         sizes = len(left) * len(right) / (len(left) + len(right))
         return float(sizes * (gap @ gap) / typical[part])
 
@@ -53,18 +54,16 @@ def merge_path(means: Tensor, used: Tensor, most_common: int = 1) -> list[Merge]
     while queue:
         queued, part, a, b = heapq.heappop(queue)
         left, right = groups[part, a], groups[part, b]
-        pairs = list(product(left, right))
-        if left == right or any(
-            overlaps[frozenset((x, y))] >= min(most_common, counts[x] - 1, counts[y] - 1)
-            for x, y in pairs
-        ):
+        pairs = np.ix_(left, right)
+        if left == right or room[pairs].min() < 1 or not alike[part][pairs].all():
             continue
         if (now := cost(part, left, right)) > queued:
             heapq.heappush(queue, (now, part, a, b))
-        elif cosines[part, list(left)][:, list(right)].min() >= LIKENESS:
+        else:
             merged = tuple(sorted(left + right))
             groups.update({(part, label): merged for label in merged})
-            overlaps.update(map(frozenset, pairs))
+            room[pairs] -= 1
+            room.T[pairs] -= 1
             count, lone = count - 1, lone - (len(left) == 1) - (len(right) == 1)
             path.append(Merge(part, merged, count, 1 - lone / count))
     return path

@@ -14,7 +14,7 @@ from acem_plugins.heads.grounded.prototypes import Seen
 
 LEAST_IMAGES = 6
 """A variety has this many on average."""
-MOST_A_CLASS, MOST_VARIETIES = 32, 512
+MOST_A_CLASS, MOST_VARIETIES = 32, 1000
 
 
 class Varieties(NamedTuple):
