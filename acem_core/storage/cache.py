@@ -124,7 +124,7 @@ class Cache:
 
 def _describe(folder: Path) -> CacheEntry:
     last_used, size, in_use = folder.stat().st_mtime, 0, False
-    for file in folder.iterdir():
+    for file in folder.rglob("*"):
         try:
             size += file.stat().st_size
             if file.suffix == ".lease":

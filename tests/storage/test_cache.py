@@ -65,11 +65,12 @@ def test_the_umask_decides_who_can_read_a_shared_cache(empty_cache, umask, mode)
     assert [file.stat().st_mode & 0o777 for file in empty_cache.rglob("*.safetensors")] == [mode]
 
 
-def test_what_a_killed_writer_left_is_cleared_away(empty_cache):
+def test_what_a_killed_writer_left_is_counted_and_cleared_away(empty_cache):
     with Cache() as cache:
         left = cache.entry("test", "a") / ".old.partial"
         left.mkdir()
-        (left / "result").write_bytes(b"half")
+        (left / "result").write_bytes(bytes(100_000))
+        assert cache.entries()[0].size >= 100_000
         fill(cache, "a")
     assert not left.exists()
 
