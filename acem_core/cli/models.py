@@ -80,8 +80,13 @@ def evaluate(
     print(
         f"Accuracy {found.accuracy:.1%} on {found.images:,} images (95%: {low:.1%} to {high:.1%})."
     )
-    print(f"With each class counted equally, {found.balanced_accuracy:.1%}.\n")
-    print("images  precision  recall  class")
+    print(f"With each class counted equally, {found.balanced_accuracy:.1%}.")
+    if found.learnt_from:
+        print(f"That flatters it: it was trained or validated on {found.learnt_from:,} of them.")
+    if found.learnt_from and found.unseen_accuracy is not None:
+        others = found.images - found.learnt_from
+        print(f"On the other {others:,} it gets {found.unseen_accuracy:.1%}.")
+    print("\nimages  precision  recall  class")
     for each in found.classes:
         precision, recall = (
             "-" if x is None else f"{x:.1%}" for x in (each.precision, each.recall)

@@ -8,6 +8,7 @@ from scipy.stats import binomtest, false_discovery_control, norm
 
 from acem_core.arrays import Ints
 from acem_core.data.folders import find_labelled, unify
+from acem_core.data.images import content_digest
 from acem_core.errors import AcemError, nearest
 from acem_core.evaluation.observation import balanced_accuracy
 from acem_core.model.model import Model
@@ -43,6 +44,10 @@ class Assessment:
     interval: tuple[float, float]
     """Wilson's 95% interval."""
     balanced_accuracy: float
+    learnt_from: int
+    """How many of the images the model was trained or validated on."""
+    unseen_accuracy: float | None
+    """On the others, if there are any."""
     classes: list[ClassScore]
     shifts: list[ConceptShift]
     """Those too large to be chance, at a false discovery rate of 5%, the largest first."""
@@ -60,7 +65,7 @@ def assess(model: Model | str | Path, folder: str | Path) -> Assessment:
         notes.append(f"Only the {split} split was used.")
     found = [each for each in found if each.split == split]
     number = _class_numbers(model.classes, {each.label for each in found})
-    pairs, unreadable = [], {}
+    pairs, unseen, unreadable = [], [], {}
     present = np.zeros(len(model.concepts), np.int64)
     with progress("Predicting", len(found)) as advance:
         for each, prediction in zip(found, model.stream(f.path for f in found), strict=True):
@@ -69,6 +74,7 @@ def assess(model: Model | str | Path, folder: str | Path) -> Assessment:
                 unreadable[str(each.path)] = str(prediction.error)
                 continue
             pairs.append((number[each.label], number[prediction.label]))
+            unseen.append(content_digest(each.path) not in model.learnt_from)
             present += np.array([c.probability > 0.5 for c in prediction.concepts], bool)
     if not pairs:
         raise AcemError(f"None of the {len(found)} images in {folder} can be read.")
@@ -83,6 +89,8 @@ def assess(model: Model | str | Path, folder: str | Path) -> Assessment:
         float(correct.mean()),
         (float(interval.low), float(interval.high)),
         balanced_accuracy(labels, predicted),
+        unseen.count(False),
+        float(correct[unseen].mean()) if any(unseen) else None,
         [
             ClassScore(name, true, right / said if said else None, right / true if true else None)
             for name, true, said, right in zip(

@@ -51,6 +51,8 @@ class Model:
     blackbox: Classifier | None = None
     """Present when the space is built from it."""
     precision: str = "auto"
+    learnt_from: frozenset[str] = frozenset()
+    """The content digests of its training and validation images."""
 
     def __repr__(self) -> str:
         return f"<Model {self.name}: {len(self.classes)} classes, {len(self.concepts)} concepts>"

@@ -49,6 +49,8 @@ def save(model: Model, folder: Path, *, self_contained: bool = False) -> None:
     for name, value in (("bank", model.bank), ("erasure", model.erasure)):
         if value is not None:
             writer.arrays |= {f"{name}/{key}": array for key, array in value.arrays().items()}
+    digests = "\n".join(sorted(model.learnt_from)).encode()
+    writer.arrays["learnt_from"] = np.frombuffer(digests, np.uint8)
     weights = safetensors.numpy.save(writer.arrays)
     manifest = Manifest.model_validate(
         {
@@ -128,6 +130,7 @@ def load(
         Erasure(**erasure) if erasure else None,
         blackbox,
         manifest.precision,
+        frozenset(bytes(arrays.get("learnt_from", b"")).decode().split()),
     )
 
 

@@ -69,4 +69,5 @@ def evaluate(work: Workspace, model: Model) -> Outcome:
         model.concepts.exemplars = model.concepts.exemplars or concept_pictures(work, model)
     model.concepts.seen_in = tuple((scores.test.probabilities > 0.5).sum(0).tolist())
     model.concepts.test_images = len(work.data.test)
+    model.learnt_from = frozenset(work.checked.digests["train"] + work.checked.digests["val"])
     return Outcome(model, scores, work.discovery.dropped if source == "discovered" else [])

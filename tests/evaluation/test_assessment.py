@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -19,7 +20,7 @@ def test_figures_on_a_folder_with_known_mistakes(toy_run, tmp_path, cli):
     assert found["interval"] == pytest.approx([0.7868, 0.9815], abs=1e-4)
     by_class = [(each["precision"], each["recall"]) for each in found["classes"]]
     assert by_class == [(1, 1), (0.8, 1), (1, 10 / 12)]
-    assert found["shifts"] == []
+    assert (found["shifts"], found["learnt_from"]) == ([], 0)
     assert "broken.jpg" in result.stderr
     assert acem_core.assess(toy_run.folder / "model", root).accuracy == 28 / 30
     assert "93.3% on 30 images" in cli("evaluate", toy_run.folder, root).stdout
@@ -36,3 +37,17 @@ def test_an_unknown_class_is_refused(toy_run, tmp_path, cli):
     result = cli("evaluate", toy_run.folder, write_toys(tmp_path / "new", 1, {"roses": ("red",)}))
     assert result.returncode == 2
     assert "Did you mean 'rose'?" in result.stderr
+
+
+def test_images_that_the_model_learnt_from_are_counted_and_scored_apart(
+    toy_run, toy_folder, tmp_path, cli
+):
+    root = shutil.copytree(toy_folder, tmp_path / "again")
+    held_out = [Path(path).relative_to(toy_folder) for path, _ in toy_run.record.test_files]
+    leaf = next(path for path in held_out if path.parent.name == "leaf")
+    shutil.move(root / leaf, root / "rose/mislabelled.png")
+    assert cli("export", toy_run.folder, "copy").returncode == 0
+    found = acem_core.assess("copy", root)
+    assert found.learnt_from == found.images - len(held_out)
+    assert found.unseen_accuracy == pytest.approx(1 - 1 / len(held_out))
+    assert f"On the other {len(held_out)} it gets" in cli("evaluate", "copy", root).stdout
