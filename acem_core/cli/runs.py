@@ -1,5 +1,7 @@
 """Commands that train, and log what was trained."""
 
+import re
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -55,14 +57,15 @@ def compare(
 def refit(
     folder: RunFolder,
     drop: Annotated[
-        list[str], typer.Option(help="A concept to reject, by id or name. Repeatable.")
+        list[str], typer.Option(help="A concept's id or name, or ids such as 1,5. Repeatable.")
     ],
     out: Out = None,
 ) -> None:
     """Train a run's model again without some concepts, or the cues behind them."""
     from acem_core.runs.refit import refit
 
-    conclude(refit(folder, drop, out))
+    lists = (text.split(",") if re.fullmatch(r"\d+(, ?\d+)+", text) else [text] for text in drop)
+    conclude(refit(folder, list(chain.from_iterable(lists)), out))
 
 
 @app.command()

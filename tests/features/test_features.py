@@ -56,7 +56,7 @@ def test_spawned_workers_give_the_same_features(recipe, weights, tmp_path, monke
     assert_same(embed(recipe, weights, **changes, **{"compute.executor": "processes"}), threads)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.usefixtures("gpu")
 @pytest.mark.parametrize("readout", ["pooled", "crop"])
 def test_a_gpu_gives_the_features_of_the_cpu(recipe, weights, tmp_path, monkeypatch, readout):
     changes = {"space.readout": readout, "compute.workers": 3}

@@ -1,10 +1,12 @@
 import hashlib
 import shutil
+from pathlib import Path
 
 import pytest
 
 import acem_core
 from acem_core import AcemError
+from acem_core.runs.record import Run
 from tests import toys
 
 
@@ -50,6 +52,11 @@ def test_it_is_linked_to_its_parent_in_mlflow(recipe, store, cli):
     (child,) = store.search_runs(["1"], "tags.acem.dropped = '0'")
     assert child.data.tags["mlflow.parentRunId"] == parent.record.run_id
     assert child.info.status == "FINISHED"
+
+
+def test_ids_can_be_listed_with_commas(toy_run, cli):
+    assert cli("refit", toy_run.folder, "--drop", "0, 2", "--out", "b").returncode == 0
+    assert Run(Path("b")).record.refit.dropped == [0, 2]
 
 
 def test_changed_data_is_refused(toy_folder, tmp_path):

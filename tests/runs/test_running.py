@@ -110,7 +110,7 @@ def test_your_own_classifier_is_the_black_box(recipe, tmp_path):
     assert [run.record.classes[n] for n in run.test["blackbox"]] == [order[n] for n in expected]
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.usefixtures("gpu")
 @pytest.mark.parametrize("head", ["grounded", "cem", "cbm"])
 def test_a_model_trained_on_cuda_predicts_on_the_cpu(recipe, toy_folder, head):
     run = acem_core.run(
