@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import leaky_relu
 
 from acem_core.api import Bottleneck, Detection, Features, Shape, Targets
 from acem_plugins.heads.cem import Cem
+from acem_plugins.heads.cem_layers import Embed, Mix, narrow_down
 from acem_plugins.heads.layers import predictor, standardiser
 
 
@@ -24,15 +24,14 @@ class CemModule(Bottleneck):
 
     def detect(self, features: Features) -> Detection:
         """The state is (B, K, 2m): each concept's embedding when present, then when absent."""
-        # Images lie along the last axis in memory, where every later step runs fastest.
-        images = self.standardise(features.image).T
-        pairs = leaky_relu(_by_columns(self.embed, images), inplace=True)
-        pairs = pairs.unflatten(0, (self.shape.concepts, -1))
-        logits = self.score.bias.baddbmm(self.score.weight.expand(len(pairs), -1, -1), pairs)
-        return Detection(logits.squeeze(1).float().T, pairs.permute(2, 0, 1))
+        images, embed, score = self.standardise(features.image), self.embed, self.score
+        return Detection(*Embed.apply(images, embed.weight, embed.bias, score.weight, score.bias))
 
     def classify(self, detection: Detection, interventions: Tensor | None = None) -> Tensor:
-        scores: Tensor = self.predictor(self._mix(detection, interventions).flatten(1))
+        first, *others = self.predictor
+        scores = narrow_down(first, self._mix(detection, interventions).flatten(1))
+        for layer in others:
+            scores = layer(scores)
         return scores
 
     def loss(self, features: Features, targets: Targets) -> Tensor:
@@ -55,10 +54,5 @@ class CemModule(Bottleneck):
         return replace(detection, state=torch.cat([others[:count], state[count:]]))
 
     def _mix(self, detection: Detection, interventions: Tensor | None) -> Tensor:
-        present, absent = detection.state.permute(1, 2, 0).chunk(2, dim=1)
-        values = detection.values(interventions).T.to(absent).contiguous()
-        return torch.lerp(absent, present, values.unsqueeze(1)).permute(2, 0, 1)
-
-
-def _by_columns(layer: nn.Linear, columns: Tensor) -> Tensor:
-    return torch.addmm(layer.bias[:, None], layer.weight, columns)
+        mixed: Tensor = Mix.apply(detection.state, detection.values(interventions))
+        return mixed

@@ -15,17 +15,39 @@ SHAPE = Shape(classes=4, concepts=3, image=5)
 FEATURES = Features(image=torch.randn(6, 5, generator=torch.Generator().manual_seed(0)))
 
 
-@torch.no_grad()
-def test_cem_follows_its_equations_concept_by_concept():
-    module = Cem(embedding_size=2).build(SHAPE).eval()
-    image, mixed = module.standardise(FEATURES.image), []
-    for concept, forced in enumerate([None, 1, 0]):
-        rows = slice(4 * concept, 4 * concept + 4)
-        pair = leaky_relu(image @ module.embed.weight[rows].T + module.embed.bias[rows], 0.01)
-        p = module.score(pair).sigmoid() if forced is None else forced
-        mixed.append(p * pair[:, :2] + (1 - p) * pair[:, 2:])
-    scores = module.classify(module.detect(FEATURES), torch.tensor([[torch.nan, 1, 0]] * 6))
-    torch.testing.assert_close(scores, module.predictor(torch.cat(mixed, 1)))
+def cem_equations(module, images, forced):
+    """Concept by concept, with autograd's own gradients."""
+    width, images = module.options.embedding_size, module.standardise(images)
+    weights, biases = module.embed.weight.split(2 * width), module.embed.bias.split(2 * width)
+    logits, mixed = [], []
+    for weight, bias, value in zip(weights, biases, forced, strict=True):
+        pair = leaky_relu(images @ weight.T + bias, 0.01)
+        logits.append(module.score(pair))
+        p = logits[-1].sigmoid() if np.isnan(value) else value
+        mixed.append(p * pair[:, :width] + (1 - p) * pair[:, width:])
+    return torch.cat(logits, 1), module.predictor(torch.cat(mixed, 1))
+
+
+@pytest.mark.parametrize(
+    "options", [{"embedding_size": 2}, {"embedding_size": 3, "hidden": [7]}, {}]
+)
+@pytest.mark.parametrize(("mixed_precision", "tolerance"), [(False, 1e-5), (True, 0.03)])
+def test_cem_and_its_gradients_follow_the_equations(options, mixed_precision, tolerance):
+    torch.manual_seed(0)
+    module, forced = Cem(**options).build(SHAPE).eval(), [np.nan, 1, 0.25]
+    images, direction = FEATURES.image.clone().requires_grad_(), torch.randn(6, 7)
+
+    def with_gradients(logits, scores):
+        total = (torch.cat([logits, scores], 1) * direction).sum()
+        return logits, scores, *torch.autograd.grad(total, [images, *module.parameters()])
+
+    with torch.autocast("cpu", torch.bfloat16, mixed_precision):
+        detection = module.detect(Features(image=images))
+        scores = module.classify(detection, torch.tensor([forced] * 6))
+    expected = with_gradients(*cem_equations(module, images, forced))
+    for ours, plain in zip(with_gradients(detection.logits, scores), expected, strict=True):
+        assert ours.shape == plain.shape
+        assert (ours - plain).norm() <= tolerance * plain.norm()
 
 
 def test_randint_draws_one_mask_a_batch_at_its_rate():
