@@ -64,13 +64,16 @@ def predict(
 @app.command()
 def evaluate(
     model: ModelName,
-    data: Annotated[Path, typer.Argument(help="A folder with a folder of images for each class.")],
+    data: Annotated[Path, typer.Argument(help="A folder with a folder a class, or a CSV table.")],
+    overrides: Annotated[
+        list[str] | None, typer.Argument(metavar="[dataset.KEY=VALUE]...", help="How to read it.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a saved model on other labelled images."""
     from acem_core.evaluation.assessment import assess
 
-    found = assess(model, data)
+    found = assess(model, data, overrides or ())
     for text in found.notes + [f"Cannot read {p}: {why}." for p, why in found.unreadable.items()]:
         note(text)
     if as_json:

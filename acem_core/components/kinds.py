@@ -49,6 +49,10 @@ class Dataset(Component):
     def load(self) -> Data:
         """List the images and labels of each split. Files need not be opened."""
 
+    def load_given(self) -> Data:
+        """For scoring a saved model: the same, but a split that `load` draws may stay empty."""
+        return self.load()
+
 
 class Segmenter(Component):
     kind = "segmenter"

@@ -36,12 +36,13 @@ def make_splits(
     test: float = 0.2,
 ) -> tuple[Split, Split, Split]:
     """Train, val and test. Those that `stated` (a split name an image) lacks are drawn from its
-    training images, with the given share of each class.
+    training images, with the given share of each class. A share of 0 leaves a split empty.
 
     Identical images stay together, and so do images with the same non-empty entry in `groups`.
     """
     names = np.array(stated if stated is not None else ["train"] * len(images), dtype="U5")
-    wanted = {name: share for name, share in (("test", test), ("val", val)) if name not in names}
+    shares = {"test": test, "val": val}
+    wanted = {name: share for name, share in shares.items() if share and name not in names}
     if wanted:
         looks = [finding.look for finding in survey(images.images)]
         units = _units(looks, groups or [""] * len(images))

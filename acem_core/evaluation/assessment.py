@@ -1,4 +1,4 @@
-"""Scoring a saved model on another labelled folder."""
+"""Scoring a saved model on other labelled images."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,13 +7,16 @@ import numpy as np
 from scipy.stats import binomtest, false_discovery_control, norm
 
 from acem_core.arrays import Ints
-from acem_core.data.folders import find_labelled, unify
+from acem_core.data.dataset import Split
+from acem_core.data.folders import unify
 from acem_core.data.images import content_digest
 from acem_core.errors import AcemError, nearest
 from acem_core.evaluation.observation import balanced_accuracy
 from acem_core.model.model import Model
 from acem_core.model.saving import load
 from acem_core.progress import progress
+from acem_core.recipe.layers import Overrides, by_key
+from acem_core.recipe.model import load_recipe
 
 SIGNIFICANCE = 0.05
 
@@ -55,29 +58,27 @@ class Assessment:
     notes: list[str]
 
 
-def assess(model: Model | str | Path, folder: str | Path) -> Assessment:
-    """On a folder a class. Of a folder with splits, only the test split (or else val) is used."""
+def assess(model: Model | str | Path, data: str | Path, overrides: Overrides = ()) -> Assessment:
+    """On a folder a class, or a table of labels, with any `dataset.` overrides. Of data with
+    splits, only the test split (or else val) is used."""
+    classes, split, notes = _labelled(Path(data).expanduser(), overrides)
     model = model if isinstance(model, Model) else load(model)
-    found, notes = find_labelled(Path(folder).expanduser())
-    splits = {each.split for each in found}
-    split = next(name for name in ("test", "val", "train") if name in splits)
-    if len(splits) > 1:
-        notes.append(f"Only the {split} split was used.")
-    found = [each for each in found if each.split == split]
-    number = _class_numbers(model.classes, {each.label for each in found})
+    names = [classes[label] for label in split.labels]
+    number = _class_numbers(model.classes, set(names))
     pairs, unseen, unreadable = [], [], {}
     present = np.zeros(len(model.concepts), np.int64)
-    with progress("Predicting", len(found)) as advance:
-        for each, prediction in zip(found, model.stream(f.path for f in found), strict=True):
+    with progress("Predicting", len(split)) as advance:
+        predictions = model.stream(split.images)
+        for image, name, prediction in zip(split.images, names, predictions, strict=True):
             advance(1)
             if prediction.label is None:
-                unreadable[str(each.path)] = str(prediction.error)
+                unreadable[str(prediction.path)] = str(prediction.error)
                 continue
-            pairs.append((number[each.label], number[prediction.label]))
-            unseen.append(content_digest(each.path) not in model.learnt_from)
+            pairs.append((number[name], number[prediction.label]))
+            unseen.append(content_digest(image) not in model.learnt_from)
             present += np.array([c.probability > 0.5 for c in prediction.concepts], bool)
     if not pairs:
-        raise AcemError(f"None of the {len(found)} images in {folder} can be read.")
+        raise AcemError(f"None of the {len(split)} images in {data} can be read.")
     labels, predicted = np.array(pairs).T
     correct = labels == predicted
     interval = binomtest(int(correct.sum()), len(labels)).proportion_ci(method="wilson")
@@ -101,6 +102,20 @@ def assess(model: Model | str | Path, folder: str | Path) -> Assessment:
         unreadable,
         notes,
     )
+
+
+def _labelled(path: Path, overrides: Overrides) -> tuple[tuple[str, ...], Split, list[str]]:
+    """The classes, the images to score, and notes."""
+    if not path.exists():
+        raise AcemError(f"{path} does not exist. Give a folder with a folder a class, or a table.")
+    changes = by_key(overrides)
+    if others := [key for key in changes if not key.startswith("dataset.")]:
+        raise AcemError(f"{others[0]}: only dataset options apply, since the model is fixed.")
+    recipe = {"dataset": {"use": "table" if path.is_file() else "folder"}}
+    data = load_recipe(recipe, changes | {"dataset.path": path}).dataset.load_given()
+    *unused, last = (name for name, split in data.splits.items() if len(split))
+    notes = [f"Only the {last} split was used."] if unused else []
+    return data.classes, data.splits[last], [*data.notes, *notes]
 
 
 def _class_numbers(classes: tuple[str, ...], labels: set[str]) -> dict[str, int]:

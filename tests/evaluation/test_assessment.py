@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import acem_core
+from acem_core.errors import AcemError
 from tests.toys import CLASSES, write_toys
 
 
@@ -51,3 +52,24 @@ def test_images_that_the_model_learnt_from_are_counted_and_scored_apart(
     assert found.learnt_from == found.images - len(held_out)
     assert found.unseen_accuracy == pytest.approx(1 - 1 / len(held_out))
     assert f"On the other {len(held_out)} it gets" in cli("evaluate", "copy", root).stdout
+
+
+def test_a_table_is_scored_whole_or_by_its_test_split(toy_run, tmp_path, cli):
+    root = write_toys(tmp_path / "new", 4, seed=5)
+    rows = [[path.relative_to(root), path.parent.name.upper()] for path in root.glob("*/*.png")]
+    rows[0][1] = next(name for _, name in rows if name != rows[0][1])
+    lines = [f"{path};{name};{'Test' if i < 4 else 'Train'}" for i, (path, name) in enumerate(rows)]
+    table = root / "labels.csv"
+    table.write_text("\n".join(["New photos", "File;Species;Fold", *lines]))
+    result = cli("evaluate", toy_run.folder, table, "dataset.label_column=species", "--json")
+    found = json.loads(result.stdout)
+    assert (found["images"], found["accuracy"]) == (12, 11 / 12)
+    options = {"dataset.label_column": "species", "dataset.split_column": "fold"}
+    found = acem_core.assess(toy_run.model, table, options)
+    assert (found.images, found.accuracy) == (4, 3 / 4)
+    assert found.notes == ["Only the test split was used."]
+
+
+def test_only_dataset_options_are_accepted(toy_run, toy_folder):
+    with pytest.raises(AcemError, match=r"images\.size: only dataset options"):
+        acem_core.assess(toy_run.model, toy_folder, ["images.size=64"])

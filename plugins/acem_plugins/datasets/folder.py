@@ -17,6 +17,9 @@ class SplitDataset(Dataset):
     val: float = Field(0.15, gt=0, lt=1, description="The share for validation, if none is given.")
     test: float = Field(0.2, gt=0, lt=1, description="The share for testing, if none is given.")
 
+    def load_given(self) -> Data:
+        return self.model_copy(update={"val": 0, "test": 0}).load()
+
 
 class Folder(SplitDataset):
     """A folder a class, with or without train, val and test folders above them."""
