@@ -33,8 +33,10 @@ class Grounded(Head):
         "look of one part. With 0, each concept of the bank gets a detector of its own. `auto` is "
         "6, or 0 where images have fewer than 16 segments.",
     )
-    salient: float = Field(
-        0.12, gt=0, le=1, description="The share of an image's segments that parts are learnt from."
+    salient: Annotated[float, Field(gt=0, le=1)] | Literal["auto"] = Field(
+        "auto",
+        description="The share of an image's segments that parts are learnt from. `auto` is 0.12, "
+        "or 1 where that makes clearly fewer errors on held-out images, as for scenes or textures.",
     )
     shared: Annotated[float, Field(ge=0, le=1)] | Literal["auto"] = Field(
         "auto",

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from acem_core.api import AcemError, ConceptBank, Task
+from acem_core.api import AcemError, Task
 from acem_plugins.heads.grounded.bottleneck import GroundedBottleneck
 from acem_plugins.heads.grounded.composing import compose
 from acem_plugins.heads.grounded.detectors import SphereDetectors
-from acem_plugins.heads.grounded.parts import find_parts
 from acem_plugins.heads.grounded.predictor import NO_CONCEPT, Predictor
 from acem_plugins.heads.grounded.refitting import inherit
 from acem_plugins.heads.grounded.sampling import thin
+from acem_plugins.heads.grounded.scope import fit_parts
 from acem_plugins.heads.grounded.teaching import from_bank, from_labels
 from acem_plugins.heads.grounded.weighing import weigh
 
@@ -29,10 +29,12 @@ SEGMENTS_FOR_PARTS = 16
 @torch.no_grad()
 def fit(options: Grounded, task: Task) -> GroundedBottleneck:
     module = GroundedBottleneck(task.shape)
-    kept = torch.arange(0)
+    kept, predictor = torch.arange(0), None
     if task.parent is not None:
         module = inherit(task.parent.module, torch.from_numpy(task.parent.kept), task)
         kept = module.chosen
+        if len(module.parts.gate):
+            predictor, _ = compose(module, options, task)
     elif task.bank is None:
         if options.detectors == "fixed":
             raise AcemError(
@@ -43,21 +45,21 @@ def fit(options: Grounded, task: Task) -> GroundedBottleneck:
         kept = torch.arange(len(module.segments))
     elif options.detectors == "fixed":
         module.spheres = SphereDetectors(task.bank)
-    elif len(gate := _find_parts(options, task, task.bank)):
-        module.parts.gate = gate
+    elif (count := _count_parts(options, task)) and (
+        found := fit_parts(options, task, task.bank, count)
+    ):
+        module, predictor = found
     else:
         module.segments = from_bank(task, task.bank)
-    predictor = (compose if len(module.parts.gate) else weigh)(module, options, task)
-    _keep_used(module, predictor, kept)
+    _keep_used(module, predictor or weigh(module, options, task), kept)
     return module.to(task.runtime.device).eval()
 
 
-def _find_parts(options: Grounded, task: Task, bank: ConceptBank) -> Tensor:
-    count = options.parts
-    if count == "auto":
-        sample = task.train.features.take(thin(len(task.train), 32))
-        count = PARTS if sample.valid.sum(1).median() >= SEGMENTS_FOR_PARTS else 0
-    return find_parts(task, bank, count, options.salient) if count else torch.empty(0)
+def _count_parts(options: Grounded, task: Task) -> int:
+    if options.parts != "auto":
+        return options.parts
+    sample = task.train.features.take(thin(len(task.train), 32))
+    return PARTS if sample.valid.sum(1).median() >= SEGMENTS_FOR_PARTS else 0
 
 
 def _keep_used(module: GroundedBottleneck, predictor: Predictor, kept: Tensor) -> None:

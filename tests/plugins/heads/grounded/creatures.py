@@ -70,6 +70,21 @@ def kennel(count, seed=0):
     return replace(plain, examples=replace(plain.examples, labels=breeds // 2, concepts=truth))
 
 
+def habitats(count, strength, seed=0):
+    """One creature in four classes, which differ by `strength` in all of the ground. The ground is
+    the least salient, and the image's vector has a trace of it."""
+    plain = flock(count, [CODES[0]] * 4, seed=seed)
+    arrays = plain.examples.features.segment_rows.arrays
+    grounds = strength * np.eye(WIDTH, dtype=np.float32)[-1 - plain.examples.labels]
+    arrays["segments"] += grounds[:, None] * (plain.parts < 0)[..., None]
+    arrays["vector"] += grounds / 4
+    return plain
+
+
+def habitat_task(strength):
+    return _task(habitats(20, strength).examples, habitats(4, strength, seed=1).examples, 0, 8)
+
+
 def kennel_task():
     return _task(kennel(10).examples, kennel(4, seed=1).examples, 0, 8)
 
