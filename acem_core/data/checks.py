@@ -73,7 +73,8 @@ def _check_classes(data: Data) -> list[str]:
         if not len(split):
             raise AcemError(
                 f"The {name} split is empty: there are too few different images. "
-                "Give each class at least three, and better twenty."
+                "Give each class at least three, and better twenty. Images in one group count as "
+                "one, since they stay in one split."
             )
     if missing := absent("test"):
         return [f"No test image has the class {missing}, so the test figures say nothing of it."]

@@ -1,6 +1,7 @@
 """Finding images, and their classes, in folders as people keep them."""
 
 import os
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -81,8 +82,8 @@ def readable(name: str) -> str:
 
 
 def unify(labels: Iterable[str]) -> dict[str, str]:
-    """Map labels that differ only in case or outer spaces to their commonest spelling. Single
-    letters keep their case: `a` and `A` are different classes of handwriting."""
+    """Map labels that differ only in case, outer spaces or as `1` from `1.0` to their commonest
+    spelling. Single letters keep their case: `a` and `A` are different classes of handwriting."""
     spellings: dict[str, str] = {}
     return {
         label: spellings.setdefault(_folded(label), label.strip())
@@ -92,6 +93,7 @@ def unify(labels: Iterable[str]) -> dict[str, str]:
 
 def _folded(label: str) -> str:
     label = unicodedata.normalize("NFC", label.strip())
+    label = re.sub(r"^(-?\d+)[.,]0+$", r"\1", label)
     return label.casefold() if len(label) > 1 else label
 
 

@@ -3,15 +3,17 @@
 import csv
 import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from acem_core.api import AcemError, listed
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50
+_OPEN_QUOTE = 'a double quote (") is not closed, and hides the rows after it. Close or remove it.'
 _TRUTH = {"1": 1.0, "true": 1.0, "yes": 1.0, "y": 1.0, "0": 0.0, "false": 0.0, "no": 0.0, "n": 0.0}
 
 
@@ -27,6 +29,8 @@ class Sheet:
     lines: list[int]
     rows: list[list[str]]
     """Every cell is text, so that `007` and `NA` stay what they are."""
+    inner: list[tuple[int, list[str]]]
+    """The further lines of cells that have several, read as rows, with their own row's line."""
 
     def find(self, *names: str) -> int | None:
         """The column with the first of these names that the header has."""
@@ -47,6 +51,13 @@ class Sheet:
         values = [_TRUTH.get(re.sub(r"[.,]0+$", "", c.casefold())) for c in self.cells(column)]
         self.require(column, [value is not None for value in values], "is not 0, 1, yes or no")
         return [value or 0.0 for value in values]
+
+    def refuse_swallowed_rows(self, column: int, is_row: Callable[[str], bool]) -> None:
+        """A stray quote makes one cell of the rows after it. A cell may also have several lines on
+        purpose, so `is_row` judges what each such line has in this column."""
+        for line, cells in self.inner:
+            if len(cells) > column and is_row(cells[column].strip(' "')):
+                raise AcemError(f"{self.path}, line {line}: {_OPEN_QUOTE}")
 
     def require(self, column: int, good: list[bool], complaint: str) -> None:
         """Raise one error for all the rows that are not good."""
@@ -71,26 +82,42 @@ def read_sheet(
             "Save it as 'CSV UTF-8', or name its encoding in dataset.encoding."
         ) from None
     for separator in _SEPARATORS:
-        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        rows = ([cell.strip() for cell in row] for row in reader)
-        try:
-            for header in islice(filter(any, rows), _HEADER_WITHIN):
-                if is_header({column_key(cell) for cell in header}):
-                    body = [(reader.line_num, row) for row in rows if any(row) and row != header]
-                    return _sheet(path, header, body)
-        except csv.Error as error:
-            raise AcemError(f"{path}, line {reader.line_num}: {error}.") from None
+        rows = _rows(path, text, separator)
+        for first in islice(rows, _HEADER_WITHIN):
+            if is_header({column_key(cell) for cell in first.cells}):
+                return _sheet(path, first.cells, [row for row in rows if row.cells != first.cells])
     raise AcemError(f"{path} has no header row with {expected}.")
 
 
-def _sheet(path: Path, header: list[str], body: list[tuple[int, list[str]]]) -> Sheet:
+class _Row(NamedTuple):
+    line: int
+    cells: list[str]
+    inner: list[list[str]]
+
+
+def _rows(path: Path, text: str, separator: str) -> Iterator[_Row]:
+    """Those that are not empty."""
+    reader, line = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True), 1
+    try:
+        for raw in reader:
+            if any(cells := [cell.strip() for cell in raw]):
+                further = separator.join(raw).split("\n")[1:]
+                yield _Row(line, cells, [each.split(separator) for each in further])
+            line = reader.line_num + 1
+    except csv.Error as error:
+        cause = _OPEN_QUOTE if reader.line_num > line else f"{error}."
+        raise AcemError(f"{path}, line {line}: {cause}") from None
+
+
+def _sheet(path: Path, header: list[str], body: list[_Row]) -> Sheet:
     if not body:
         raise AcemError(f"{path} has a header but no rows.")
-    for line, row in body:
-        if any(row[len(header) :]):
+    for row in body:
+        if any(row.cells[len(header) :]):
             raise AcemError(
-                f"{path}, line {line}: more cells than the header has. "
+                f"{path}, line {row.line}: more cells than the header has. "
                 "Put a value that holds the separator in double quotes."
             )
-    padded = [row + [""] * (len(header) - len(row)) for _, row in body]
-    return Sheet(path, header, [line for line, _ in body], padded)
+    padded = [row.cells + [""] * (len(header) - len(row.cells)) for row in body]
+    inner = [(row.line, cells) for row in body for cells in row.inner]
+    return Sheet(path, header, [row.line for row in body], padded, inner)

@@ -50,7 +50,9 @@ class Table(SplitDataset):
         assert path is not None
         assert label is not None
         _listing.cache_clear()
-        files = [_locate(self.root or self.path.parent, cell) for cell in sheet.cells(path)]
+        root = self.root or self.path.parent
+        sheet.refuse_swallowed_rows(path, lambda cell: _locate(root, cell).is_file())
+        files = [_locate(root, cell) for cell in sheet.cells(path)]
         sheet.require(path, [file.is_file() for file in files], "is no file (see dataset.root)")
         sheet.require(label, [bool(cell) for cell in sheet.cells(label)], "is empty")
         names = unify(sheet.cells(label))

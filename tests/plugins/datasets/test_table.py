@@ -70,6 +70,30 @@ def test_as_spreadsheets_save_it(rows, saved):
     assert facts(load(saved(rows))) == facts(load(text(rows)))
 
 
+def with_notes(rows, notes):
+    return text([[*row, notes.get(line, "note")] for line, row in enumerate(rows, 1)])
+
+
+@pytest.mark.parametrize(
+    "notes",
+    [{30: '"big one'}, {30: '"', 31: '"'}, {30: '"big', 33: '"x"'}, {30: '"' + "x" * 131_000}],
+)
+def test_a_stray_quote_loses_no_rows(rows, notes):
+    with pytest.raises(AcemError, match=r"line 30: a double quote .* is not closed"):
+        load(with_notes(rows, notes))
+
+
+def test_a_cell_may_have_several_lines(rows):
+    saved = with_notes(rows, {5: '"seen twice:\nred, round, small, wet, ripe\n"', 9: '5" wide'})
+    assert facts(load(saved)) == facts(load(text(rows)))
+
+
+def test_whole_numbers_are_one_class_however_they_were_exported(rows):
+    spellings = ["1", "1.0", "1", "1.1", "1.10", "01"] * 6
+    body = [[row[0], label] for row, label in zip(rows[1:], spellings, strict=True)]
+    assert load(text([rows[0][:2], *body])).classes == ("01", "1", "1.1", "1.10")
+
+
 def test_a_mistyped_label_is_pointed_out(rows):
     notes = check(load(text(rows).replace("Rosé", "Rosé.", 1)), False).data.notes
     assert any("the class 'Rosé.'. If that is a misspelling" in note for note in notes)
