@@ -52,17 +52,23 @@ class Concepts:
             if text.casefold() in (folded := [name.casefold() for name in names]):
                 return folded.index(text.casefold())
         advice = f"Its ids lie between {min(self.ids)} and {max(self.ids)}."
-        if self.given and not text.isdecimal():
+        if text.isdecimal() and int(text) < max(self.ids):
+            advice = "A refit has removed it."
+        elif self.given and not text.isdecimal():
             advice = f"{advice} {nearest(text, self.given.values())}"
         raise AcemError(f"The model has no concept '{text}'. {advice}")
 
     def interventions(self, values: Interventions | None) -> Tensor | None:
         """(1, K), NaN for the concepts that are left alone."""
+        if not isinstance(values, Mapping | None):
+            raise AcemError(
+                f'Interventions map ids or names to values, as in {{"3": 1}}, not {values!r:.80}.'
+            )
         if not values:
             return None
         row = torch.full((1, len(self)), torch.nan)
         for concept, value in values.items():
-            if isinstance(value, str) or not 0 <= value <= 1:
+            if isinstance(value, str | list | dict | None) or not 0 <= value <= 1:
                 raise AcemError(f"Concept '{concept}' can be set from 0 to 1, not to {value!r}.")
             row[0, self.position(concept)] = float(value)
         return row

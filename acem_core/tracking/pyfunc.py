@@ -3,6 +3,7 @@
 import base64
 import binascii
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -57,7 +58,9 @@ class _Served:
             if changes is None:
                 predictions = self.model.predict(sources)
             else:
-                pairs = zip(sources, _listed(changes), strict=True)
+                if len(changes := _listed(changes)) != len(sources):
+                    raise _refusal("Give one entry of `interventions` for each image.")
+                pairs = zip(sources, changes, strict=True)
                 predictions = [self.model.predict([s], _mapping(c))[0] for s, c in pairs]
         except AcemError as error:
             raise _refusal(str(error)) from None
@@ -72,8 +75,13 @@ def _listed(values: Any) -> list[Any]:
 
 
 def _mapping(value: Any) -> Any:
-    value = json.loads(value) if isinstance(value, str) and value else value
-    return value if isinstance(value, dict) else None
+    """None for an empty cell. What is no mapping is left for the model to refuse."""
+    import pandas as pd
+
+    if isinstance(value, str):
+        with suppress(ValueError):
+            return json.loads(value.strip() or "null")
+    return None if pd.isna(value) is True else value
 
 
 def _source(image: Any) -> "AnyImage":

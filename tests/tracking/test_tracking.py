@@ -65,13 +65,16 @@ def test_the_logged_model_loads_and_serves(recipe, store, toy_folder, cli):
     uri, image = f"runs:/{run.record.run_id}/model", toy_folder / "rose/001.png"
     expected = run.model.predict(image, {0: 0})[0].to_json()
     assert json.loads(cli("predict", uri, image, "--set", "0=0", "--json").stdout) == expected
-    table = (
-        import_mlflow()
-        .pyfunc.load_model(uri)
-        .predict({"image": [image, b"junk"], "interventions": [{0: 0}, None]})
-    )
+    predict = import_mlflow().pyfunc.load_model(uri).predict
+    table = predict({"image": [image, b"junk"], "interventions": [{0: 0}, None]})
     assert table["concepts"][0] == expected["concepts"]
     assert "not a JPEG" in table["error"][1]
+    table = predict({"image": [image] * 3, "interventions": ['{"0": 0}', "", float("nan")]})
+    scores = [expected["score"], *[run.model.predict(image)[0].score] * 2]
+    assert table["score"].tolist() == pytest.approx(scores)
+    for changes in (["0=1"], [["0=1"]], [[{"0": 1}]], [0], [{"0": None}], [{"0": 1}] * 2):
+        with pytest.raises(import_mlflow().MlflowException, match=r"(?i)interventions|from 0 to 1"):
+            predict({"image": [image], "interventions": changes})
 
     port = free_port()
     command = [sys.executable, "-m", "mlflow", "models", "serve", "-m", uri, "-p", port]
