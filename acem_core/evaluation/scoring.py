@@ -48,6 +48,7 @@ def score(work: Workspace, model: Model, annotated: Ints | None) -> Scores:
     metrics |= {
         "test/accuracy": float((test.predicted == labels).mean()),
         "test/balanced_accuracy": balanced_accuracy(labels, test.predicted),
+        "test/majority_accuracy": float(np.bincount(labels).max() / len(labels)),
         "val/accuracy": float((val.predicted == data.val.labels).mean()),
         "blackbox/accuracy": float((baseline.predicted == labels).mean()),
         "blackbox/agreement": float((baseline.predicted == test.predicted).mean()),

@@ -83,11 +83,18 @@ class Usage:
                         "adds": round(float(self.strength[label, at]), 2),
                         "found": round(float(self.found[label, at]), 3),
                     }
-                    for at in _top(self.strength[label], PER_CLASS)
+                    for at in self._telling(label)
                 ],
             }
             for label, name in enumerate(record.classes)
         ]
+
+    def _telling(self, label: int) -> list[int]:
+        """The concepts that add most to a class's score in its own images, the strongest first."""
+        used = _top(self.strength[label], len(self.strength[label]))
+        adds = self.strength[label] * (self.found[label] if self.weighted else 1)
+        kept = set(sorted(used, key=lambda at: -adds[at])[:PER_CLASS])
+        return [at for at in used if at in kept]
 
     def _by_class(self, values: Any, labels: Ints) -> Floats:
         totals = np.zeros((len(self.run.record.classes), values.shape[1]), np.float32)

@@ -21,6 +21,7 @@ from acem_core.features.batch import Features
 from acem_core.features.erasure import Erasure, in_spheres
 from acem_core.features.parallel import in_threads
 from acem_core.features.readout import resize_masks
+from acem_core.model.concepts import Concepts
 from acem_core.model.model import Model
 from acem_core.runs.workspace import Workspace
 
@@ -70,14 +71,20 @@ def erase_cues(work: Workspace, model: Model, concepts: list[int]) -> Erasure | 
         hosts = rows[column <= max(0, column.min())][:PROBES]
         cue = _cue(work, model, concept, donors, hosts)
         if twins := _twins(model, cue, concepts):
-            work.notes.append(
-                f"Concept {model.concepts.ids[concept]} was dropped, but what it shows was not "
-                f"erased, because these concepts show the same thing: {listed(twins)}. If that "
-                "thing should not count, reject them all in one refit."
-            )
+            work.notes.append(_not_erased(model.concepts, concept, twins, concepts))
         else:
             erasure = _erase(work, model, cue, erasure)
     return erasure
+
+
+def _not_erased(concepts: Concepts, concept: int, twins: list[int], rejected: list[int]) -> str:
+    everything = ",".join(str(concepts.ids[position]) for position in sorted(rejected + twins))
+    return (
+        f"Concept {concepts.ids[concept]} was dropped, but what it shows was not erased, because "
+        "these concepts show the same thing, or other parts of it: "
+        f"{listed([concepts.names[position] for position in twins])}. If that thing should not "
+        f"count, refit the parent run again with --drop {everything}."
+    )
 
 
 def _cue(work: Workspace, model: Model, concept: int, donors: Ints, hosts: Ints) -> _Cue:
@@ -95,7 +102,7 @@ def _cue(work: Workspace, model: Model, concept: int, donors: Ints, hosts: Ints)
 
 
 def _twins(model: Model, cue: _Cue, rejected: list[int]) -> list[int]:
-    """The ids of the kept concepts that would vanish with the cue, unless that costs little."""
+    """The positions of kept concepts that would vanish with the cue, unless that costs little."""
     if cue.present is None:
         return []
     kept = cue.present & ~cue.present[:, rejected].any(1, keepdim=True)
@@ -103,7 +110,7 @@ def _twins(model: Model, cue: _Cue, rejected: list[int]) -> list[int]:
     if hidden.any(1).sum() <= INSEPARABLE * kept.any(1).sum():
         return []
     lost = hidden.sum((0, 2)) > INSEPARABLE * kept.sum((0, 2))
-    return [model.concepts.ids[position] for position in lost.nonzero()[:, 0]]
+    return lost.nonzero()[:, 0].tolist()
 
 
 def _erase(work: Workspace, model: Model, cue: _Cue, so_far: Erasure | None) -> Erasure:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 FEW_IMAGES = 100
+DOMINANT = 0.7
 ROUNDING_COST = 0.1
 WIDE_REGION = 0.5
 
@@ -16,11 +17,13 @@ def summarise(metrics: Mapping[str, float]) -> list[str]:
     if metrics["data/test"] < FEW_IMAGES:
         step = 1 / metrics["data/test"]
         sentences.append(f"With so few images these figures are rough: each counts {step:.0%}.")
-    if accuracy - metrics["test/balanced_accuracy"] > 0.05:
+    if abs(gap := accuracy - metrics["test/balanced_accuracy"]) > 0.05:
         sentences.append(
-            "It does worse on the rare classes: with each class counted equally, it gets "
-            f"{metrics['test/balanced_accuracy']:.1%}."
+            f"It does worse on the {'rare' if gap > 0 else 'common'} classes: with each class "
+            f"counted equally, it gets {metrics['test/balanced_accuracy']:.1%}."
         )
+    if (majority := metrics.get("test/majority_accuracy", -1)) > min(accuracy - 0.05, DOMINANT):
+        sentences.append(f"Always naming the commonest class would get {majority:.1%}.")
     if "concepts/count" not in metrics:
         return [*sentences, "This model has no concepts, so it explains nothing."]
     count = metrics["concepts/count"]

@@ -39,7 +39,7 @@ function classProfile(profile) {
       : " no test images")),
     el("div", { class: "chips" }, chips),
     !chips.length && el("p", { class: "muted" }, "No concept adds to its score here."),
-    others > 0 && el("p", { class: "muted" }, `And ${counted(others, "weaker concept")}.`));
+    others > 0 && el("p", { class: "muted" }, `And ${others} more, adding less to its images.`));
 }
 
 function droppedByFilter({ by, clusters }) {

@@ -27,6 +27,7 @@ def test_the_run_folder(toy_run):
     assert load_recipe(toy_run.folder / "recipe.yaml").filled() == toy_run.record.recipe
     metrics = toy_run.metrics
     assert [metrics[f"data/{split}"] for split in ("train", "val", "test")] == [78, 18, 24]
+    assert metrics["test/majority_accuracy"] == 8 / 24
     assert metrics["test/accuracy"] == metrics["blackbox/accuracy"] == 1
     assert metrics["trust/shuffled_accuracy"] < 0.6
     assert metrics["trust/deletion_drop"] > 0.5 > metrics["trust/deletion_control"]

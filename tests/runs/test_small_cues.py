@@ -73,4 +73,6 @@ def test_rejecting_one_part_of_a_flower_leaves_its_other_parts(tmp_path):
     seen = dict(zip(child.model.concepts.ids, child.model.concepts.seen_in, strict=True))
     assert all(seen[concepts.ids[p]] == concepts.seen_in[p] for p in roses if p != dropped)
     assert "was not erased, because these concepts show the same thing" in child.record.notes[0]
+    advised = set(map(int, child.record.notes[0].rstrip(".").split()[-1].split(",")))
+    assert {concepts.ids[dropped]} < advised <= {concepts.ids[position] for position in roses}
     assert not any("No class uses" in note for note in child.record.notes)

@@ -13,6 +13,7 @@ SOUND = {
     "data/test": 500,
     "test/accuracy": 0.9,
     "test/balanced_accuracy": 0.9,
+    "test/majority_accuracy": 0.5,
     "blackbox/accuracy": 0.9,
     "concepts/count": 10,
     "concepts/per_decision": 2,
@@ -27,6 +28,9 @@ SOUND = {
     ("key", "value", "words"),
     [
         ("data/test", 20, "each counts 5%"),
+        ("test/balanced_accuracy", 0.8, "worse on the rare classes"),
+        ("test/balanced_accuracy", 0.97, "worse on the common classes"),
+        ("test/majority_accuracy", 0.88, "commonest class would get 88.0%"),
         ("trust/hard_accuracy", 0.5, "leans on shades"),
         ("concepts/area", 0.89, "covers 89% of the image"),
         ("trust/shuffled_accuracy", 0.88, "do not trust"),
