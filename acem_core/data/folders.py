@@ -93,7 +93,7 @@ def unify(labels: Iterable[str]) -> dict[str, str]:
 
 def _folded(label: str) -> str:
     label = unicodedata.normalize("NFC", label.strip())
-    label = re.sub(r"^(-?\d+)[.,]0+$", r"\1", label)
+    label = re.sub(r"^(-?\d+)[.,]00?$", r"\1", label)  # But `1,000` is a thousand.
     return label.casefold() if len(label) > 1 else label
 
 

@@ -89,9 +89,9 @@ def test_a_cell_may_have_several_lines(rows):
 
 
 def test_whole_numbers_are_one_class_however_they_were_exported(rows):
-    spellings = ["1", "1.0", "1", "1.1", "1.10", "01"] * 6
+    spellings = ["1", "1.0", "1", "1.00", "1.000", "1.1", "1.10", "01", "1"] * 4
     body = [[row[0], label] for row, label in zip(rows[1:], spellings, strict=True)]
-    assert load(text([rows[0][:2], *body])).classes == ("01", "1", "1.1", "1.10")
+    assert load(text([rows[0][:2], *body])).classes == ("01", "1", "1.000", "1.1", "1.10")
 
 
 def test_a_mistyped_label_is_pointed_out(rows):
