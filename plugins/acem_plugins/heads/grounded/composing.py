@@ -20,7 +20,6 @@ from acem_plugins.heads.grounded.predictor import (
     Predictor,
     fewest_per_class,
 )
-from acem_plugins.heads.grounded.prototypes import Seen
 from acem_plugins.heads.grounded.sampling import even_sample
 from acem_plugins.heads.grounded.separating import rejoin
 from acem_plugins.heads.grounded.varieties import Varieties
@@ -33,9 +32,8 @@ if TYPE_CHECKING:
 MOST_IMAGES = 30_000
 
 
-def compose(module: GroundedBottleneck, options: Grounded, task: Task) -> tuple[Predictor, Seen]:
-    """Complete the module's part detectors, whose gate is set, and weigh all candidates. It also
-    gives the training images that they were weighed on."""
+def compose(module: GroundedBottleneck, options: Grounded, task: Task) -> Predictor:
+    """Complete the module's part detectors, whose gate is set, and weigh all candidates."""
     parts, classes, refit = module.parts, task.shape.classes, task.parent is not None
     rows, val_rows = evidence_rows(task)
     taught = np.union1d(rows, even_sample(task.train.labels, MOST_IMAGES))
@@ -60,7 +58,7 @@ def compose(module: GroundedBottleneck, options: Grounded, task: Task) -> tuple[
         parts.concepts, predictor = choose_concepts(seen, appearance, votes, least, options, task)
     _, sources = rejoin(parts.concepts, owners, cues)
     weight = predictor.weight[:, sources].index_fill_(1, module.rejected, 0)
-    return replace(predictor, weight=weight), seen[checked]
+    return replace(predictor, weight=weight)
 
 
 def _weigh_again(

@@ -34,7 +34,7 @@ def fit(options: Grounded, task: Task) -> GroundedBottleneck:
         module = inherit(task.parent.module, torch.from_numpy(task.parent.kept), task)
         kept = module.chosen
         if len(module.parts.gate):
-            predictor, _ = compose(module, options, task)
+            predictor = compose(module, options, task)
     elif task.bank is None:
         if options.detectors == "fixed":
             raise AcemError(

@@ -71,13 +71,12 @@ def kennel(count, seed=0):
 
 
 def habitats(count, strength, seed=0):
-    """One creature in four classes, which differ by `strength` in all of the ground. The ground is
-    the least salient, and the image's vector has a trace of it."""
+    """One creature in four classes, which differ by `strength` in all of the ground. The image's
+    vector attends to the creature alone."""
     plain = flock(count, [CODES[0]] * 4, seed=seed)
     arrays = plain.examples.features.segment_rows.arrays
     grounds = strength * np.eye(WIDTH, dtype=np.float32)[-1 - plain.examples.labels]
     arrays["segments"] += grounds[:, None] * (plain.parts < 0)[..., None]
-    arrays["vector"] += grounds / 4
     return plain
 
 
