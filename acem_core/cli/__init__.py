@@ -34,6 +34,9 @@ def main() -> None:
     # A scheduler's stop is an interruption like Ctrl-C: the run is marked, and can resume.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    # OpenMP's idle threads spin 300,000 times by default, and two runs at once starve each other.
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     # torch and its kin hold very many lasting objects. Searching them for garbage, while they are
     # imported and again on exit, would take a third of a short command's time.
     gc.set_threshold(*gc.get_threshold()[:2], 1000)

@@ -1,4 +1,6 @@
 import ast
+import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -46,6 +48,17 @@ def test_a_run_ends_in_plain_words(cli, recipe_file):
     lines = cli("run", recipe_file, "--out", "run").stdout
     assert "Its concepts carry the decision" in lines
     assert "acem serve run" in lines
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="GNU's OpenMP")
+@pytest.mark.parametrize(("own", "spins"), [({}, 3000), ({"OMP_WAIT_POLICY": "passive"}, 0)])
+def test_idle_threads_yield_unless_the_user_has_chosen(
+    toy_run, toy_folder, own, spins, monkeypatch
+):
+    monkeypatch.delenv("GOMP_SPINCOUNT", raising=False)
+    arguments = "predict", toy_run.folder, toy_folder / "rose/001.png"
+    shown = acem(*arguments, env={"OMP_DISPLAY_ENV": "verbose"} | own).stderr
+    assert set(re.findall(r"GOMP_SPINCOUNT = '(\d+)'", shown)) == {str(spins)}
 
 
 def imports(folder):
