@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from acem_core.errors import AcemError
 from acem_core.heads.bottleneck import Bottleneck
+from acem_core.heads.optimiser import AdamW
 from acem_core.progress import note, progress
 from acem_core.recipe.sections import TrainingSettings
 from acem_core.storage.blobs import find_blobs, read_blob, write_blob
@@ -35,13 +36,10 @@ class Training:
             self.modules["encoder"] = task.encoder
             rates["encoder"] = settings.learning_rate * task.encoder_rate
         self.modules.to(task.runtime.device)
-        self.rates = list(rates.values())
-        self.optimiser = torch.optim.AdamW(
-            [{"params": list(self.modules[part].parameters())} for part in rates],
-            weight_decay=settings.weight_decay,
-            fused=True,
-        )
-        self.optimiser.zero_grad()
+        self.optimisers = [
+            AdamW(self.modules[part].parameters(), rate, settings.weight_decay)
+            for part, rate in rates.items()
+        ]
         count = len(task.train)
         self.steps = max(min(MIN_STEPS, count // 4), math.ceil(count / settings.batch_size))
         self.steps = max(1, min(self.steps, count // 2))
@@ -69,13 +67,13 @@ class Training:
         self.task.curve += self.curve
         torch.manual_seed(self.task.seed)  # What follows must not depend on where we resumed.
 
-    def step(self, rows: np.typing.NDArray[np.int64]) -> Tensor:
+    def step(self, rows: np.typing.NDArray[np.int64], schedule: float = 1) -> Tensor:
         task = self.task
         with task.runtime.autocast():
             loss = self.head.loss(task.inputs(task.train, rows), task.targets(task.train, rows))
         loss.backward()
-        self.optimiser.step()
-        self.optimiser.zero_grad()  # Now, so that the next forward pass reuses their memory.
+        for optimiser in self.optimisers:
+            optimiser.step(schedule)
         return loss.detach()
 
     def _epoch(self, epoch: int) -> float:
@@ -88,9 +86,7 @@ class Training:
         for index, rows in enumerate(np.array_split(order, self.steps)):
             done = epoch * self.steps + index
             cosine = (1 + math.cos(math.pi * done / (self.settings.epochs * self.steps))) / 2
-            for group, rate in zip(self.optimiser.param_groups, self.rates, strict=True):
-                group["lr"] = rate * cosine * min(1, (done + 1) / 10)
-            losses.append(self.step(rows))
+            losses.append(self.step(rows, cosine * min(1, (done + 1) / 10)))
         return float(torch.stack(losses).mean())
 
     @torch.no_grad()
@@ -114,8 +110,7 @@ class Training:
         if (folder := self.task.checkpoints) is None:
             return
         arrays = to_arrays(self.modules.state_dict(), "now") | to_arrays(self.best, "best")
-        for index, state in self.optimiser.state_dict()["state"].items():
-            arrays |= to_arrays(state, f"optimiser{index}")
+        arrays |= to_arrays(self._moments(), "adamw")
         newest = write_blob(folder, self.name, arrays, self.curve)
         for older in set(find_blobs(folder, self.name)) - {newest}:
             older.unlink()
@@ -127,8 +122,11 @@ class Training:
         arrays, self.curve = stored
         self.modules.load_state_dict(section(arrays, "now"))
         self.best = section(arrays, "best")
-        state = self.optimiser.state_dict()
-        indices = [index for group in state["param_groups"] for index in group["params"]]
-        state["state"] = {i: found for i in indices if (found := section(arrays, f"optimiser{i}"))}
-        self.optimiser.load_state_dict(state)
+        moments = self._moments()
+        for name, tensor in section(arrays, "adamw").items():
+            moments[name].copy_(tensor)
         note(f"Resuming training after epoch {len(self.curve)}.")
+
+    def _moments(self) -> dict[str, Tensor]:
+        tensors = (t for each in self.optimisers for state in each.state for t in state)
+        return {str(index): tensor for index, tensor in enumerate(tensors)}
