@@ -32,7 +32,7 @@ def cem():
         ours = timed(lambda: training.step(np.arange(128)), 200)
         return ours, *run_peer("concepts", 128, 384, 112, 50, int(runtime.dtype == torch.bfloat16))
 
-    ours, model, layers = np.median([turn() for _ in range(5)], axis=0).tolist()
+    ours, model, layers = np.median([turn() for _ in range(9)], axis=0).tolist()
     return [
         Row("CEM training step, 112 concepts", ours, "pytorch-concepts' CEM", model, "3x faster"),
         Row("The same", ours, "a CEM built from its layers", layers, "3x faster"),

@@ -1,13 +1,10 @@
 """The torch module of the `cem` head."""
 
-from dataclasses import replace
-
-import torch
 from torch import Tensor, nn
 
 from acem_core.api import Bottleneck, Detection, Features, Shape, Targets
 from acem_plugins.heads.cem import Cem
-from acem_plugins.heads.cem_layers import Embed, Mix, narrow_down
+from acem_plugins.heads.cem_layers import TrainingPass, as_rows, embed, mix, weigh
 from acem_plugins.heads.layers import predictor, standardiser
 
 
@@ -24,35 +21,38 @@ class CemModule(Bottleneck):
 
     def detect(self, features: Features) -> Detection:
         """The state is (B, K, 2m): each concept's embedding when present, then when absent."""
-        images, embed, score = self.standardise(features.image), self.embed, self.score
-        return Detection(*Embed.apply(images, embed.weight, embed.bias, score.weight, score.bias))
+        logits, pairs = embed(self.standardise(features.image), *self._embedding())
+        return Detection(logits, pairs.permute(2, 0, 1))
 
     def classify(self, detection: Detection, interventions: Tensor | None = None) -> Tensor:
-        first, *others = self.predictor
-        scores = narrow_down(first, self._mix(detection, interventions).flatten(1))
-        for layer in others:
-            scores = layer(scores)
-        return scores
+        return self._finish(weigh(self._mix(detection, interventions), *self._weighing()))
 
     def loss(self, features: Features, targets: Targets) -> Tensor:
-        detection = self.detect(features)
-        forced = targets.random_interventions(self.options.randint) if self.training else None
-        class_loss = targets.class_loss(self.classify(self._swapped(detection), forced))
-        return class_loss + self.options.concept_weight * targets.concept_loss(detection.logits)
+        images, options = self.standardise(features.image), self.options
+        forced = targets.random_interventions(options.randint) if self.training else None
+        swapped = round(options.swap * len(images))
+        parameters = self._embedding() + self._weighing()
+        logits, outputs = TrainingPass.apply(images, forced, swapped, *parameters)
+        class_loss = targets.class_loss(self._finish(outputs))
+        return class_loss.add(targets.concept_loss(logits), alpha=options.concept_weight)
 
     def represent(self, detection: Detection) -> Tensor:
-        return self._mix(detection, None)
+        return self._mix(detection, None).permute(2, 0, 1)
 
-    def _swapped(self, detection: Detection) -> Detection:
-        """A share of the images keep their probabilities but get another image's embeddings."""
-        if not self.options.swap:
-            return detection
-        state = detection.state
-        count = round(self.options.swap * len(state))
-        # Not the next image: a validation batch may list each class's images together.
-        others = state.roll(len(state) // 2, 0)
-        return replace(detection, state=torch.cat([others[:count], state[count:]]))
+    def _embedding(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        return self.embed.weight, self.embed.bias, self.score.weight, self.score.bias
+
+    def _weighing(self) -> tuple[Tensor, Tensor]:
+        weight, bias = self.predictor[0].parameters()
+        return weight, bias
 
     def _mix(self, detection: Detection, interventions: Tensor | None) -> Tensor:
-        mixed: Tensor = Mix.apply(detection.state, detection.values(interventions))
-        return mixed
+        pairs = detection.state.permute(1, 2, 0)
+        return mix(pairs, as_rows(detection.values(interventions), pairs))
+
+    def _finish(self, outputs: Tensor) -> Tensor:
+        """The predictor after its first layer."""
+        _, *others = self.predictor
+        for layer in others:
+            outputs = layer(outputs)
+        return outputs

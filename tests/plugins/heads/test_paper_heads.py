@@ -15,26 +15,38 @@ SHAPE = Shape(classes=4, concepts=3, image=5)
 FEATURES = Features(image=torch.randn(6, 5, generator=torch.Generator().manual_seed(0)))
 
 
-def cem_equations(module, images, forced):
-    """Concept by concept, with autograd's own gradients."""
+def cem_equations(module, images, forced, donors=slice(None)):
+    """Concept by concept, with autograd's own gradients. Images mix their donors' embeddings."""
     width, images = module.options.embedding_size, module.standardise(images)
     weights, biases = module.embed.weight.split(2 * width), module.embed.bias.split(2 * width)
     logits, mixed = [], []
-    for weight, bias, value in zip(weights, biases, forced, strict=True):
+    for weight, bias, value in zip(weights, biases, forced.split(1, 1), strict=True):
         pair = leaky_relu(images @ weight.T + bias, 0.01)
         logits.append(module.score(pair))
-        p = logits[-1].sigmoid() if np.isnan(value) else value
-        mixed.append(p * pair[:, :width] + (1 - p) * pair[:, width:])
+        p = logits[-1].sigmoid() if value.isnan().all() else value
+        mixed.append(p * pair[donors, :width] + (1 - p) * pair[donors, width:])
     return torch.cat(logits, 1), module.predictor(torch.cat(mixed, 1))
 
 
-@pytest.mark.parametrize(
+def assert_near(ours, plain, tolerance):
+    for found, expected in zip(ours, plain, strict=True):
+        assert found.shape == expected.shape
+        assert (found - expected).norm() <= tolerance * expected.norm()
+
+
+SIZES = pytest.mark.parametrize(
     "options", [{"embedding_size": 2}, {"embedding_size": 3, "hidden": [7]}, {}]
 )
-@pytest.mark.parametrize(("mixed_precision", "tolerance"), [(False, 1e-5), (True, 0.03)])
+PRECISIONS = pytest.mark.parametrize(
+    ("mixed_precision", "tolerance"), [(False, 1e-5), (True, 0.03)]
+)
+
+
+@SIZES
+@PRECISIONS
 def test_cem_and_its_gradients_follow_the_equations(options, mixed_precision, tolerance):
     torch.manual_seed(0)
-    module, forced = Cem(**options).build(SHAPE).eval(), [np.nan, 1, 0.25]
+    module, forced = Cem(**options).build(SHAPE).eval(), torch.tensor([[np.nan, 1, 0.25]] * 6)
     images, direction = FEATURES.image.clone().requires_grad_(), torch.randn(6, 7)
 
     def with_gradients(logits, scores):
@@ -43,11 +55,35 @@ def test_cem_and_its_gradients_follow_the_equations(options, mixed_precision, to
 
     with torch.autocast("cpu", torch.bfloat16, mixed_precision):
         detection = module.detect(Features(image=images))
-        scores = module.classify(detection, torch.tensor([forced] * 6))
+        scores = module.classify(detection, forced)
     expected = with_gradients(*cem_equations(module, images, forced))
-    for ours, plain in zip(with_gradients(detection.logits, scores), expected, strict=True):
-        assert ours.shape == plain.shape
-        assert (ours - plain).norm() <= tolerance * plain.norm()
+    assert_near(with_gradients(detection.logits, scores), expected, tolerance)
+
+
+@SIZES
+@PRECISIONS
+@pytest.mark.parametrize(
+    ("swap", "donors"), [(0, [0, 1, 2, 3, 4]), (0.4, [3, 4, 2, 3, 4]), (1, [3, 4, 0, 1, 2])]
+)
+def test_the_cem_loss_and_its_written_out_gradients_follow_the_equations(
+    options, mixed_precision, tolerance, swap, donors, monkeypatch
+):
+    torch.manual_seed(0)
+    module = Cem(**options, swap=swap, concept_weight=0.3).build(SHAPE)
+    module.embed.bias.data.sign_().mul_(2)  # Off the kink, which rounding could cross.
+    images, truth = FEATURES.image[:5].clone().requires_grad_(), torch.eye(5, 3)
+    targets = Targets(torch.tensor([0, 1, 2, 3, 1]), truth, torch.rand(4) + 1, torch.rand(3) + 1)
+    forced = truth + torch.tensor([np.nan, 0, np.nan])
+    monkeypatch.setattr(Targets, "random_interventions", lambda *_: forced)
+
+    def with_gradients(loss):
+        return loss, *torch.autograd.grad(loss, [images, *module.parameters()])
+
+    with torch.autocast("cpu", torch.bfloat16, mixed_precision):
+        ours = module.loss(Features(image=images), targets)
+    logits, scores = cem_equations(module, images, forced, donors)
+    plain = targets.class_loss(scores) + 0.3 * targets.concept_loss(logits)
+    assert_near(with_gradients(ours), with_gradients(plain), tolerance)
 
 
 def test_randint_draws_one_mask_a_batch_at_its_rate():
