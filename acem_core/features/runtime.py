@@ -45,9 +45,11 @@ class Runtime:
         """Call a function that runs a network. Threads take turns on a GPU, so that it holds one
         batch at a time. One thread does it for them all, since cuDNN plans anew for each."""
         function = torch.inference_mode()(function)
-        if self.device.type == "cuda":
-            return _gpu_thread.submit(function, *arguments).result()
-        return function(*arguments)
+        if self.device.type != "cuda":
+            return function(*arguments)
+        if self.dtype == torch.float32:  # cuDNN would otherwise round its inputs to ten bits.
+            function = torch.backends.cudnn.flags(enabled=True, allow_tf32=False)(function)
+        return _gpu_thread.submit(function, *arguments).result()
 
     def autocast(self) -> torch.autocast:
         """Mixed precision for training."""
