@@ -111,12 +111,10 @@ def test_your_own_classifier_is_the_black_box(recipe, tmp_path):
     assert [run.record.classes[n] for n in run.test["blackbox"]] == [order[n] for n in expected]
 
 
-@pytest.mark.usefixtures("gpu")
 @pytest.mark.parametrize("head", ["grounded", "cem", "cbm"])
-def test_a_model_trained_on_cuda_predicts_on_the_cpu(recipe, toy_folder, head):
-    run = acem_core.run(
-        recipe, {"compute": {"device": "cuda", "precision": "auto"}, "head.use": head}
-    )
+def test_a_model_trained_on_any_device_predicts_on_the_cpu(recipe, toy_folder, head, device):
+    compute = {"device": device, "precision": "auto"}
+    run = acem_core.run(recipe, {"compute": compute, "head.use": head, "training.epochs": 40})
     assert run.metrics["test/accuracy"] > 0.9
     assert (
         acem_core.load(run.folder, device="cpu").predict(toy_folder / "rose/001.png")[0].label
