@@ -34,7 +34,8 @@ def extract(
             def embed(*job: Any) -> Arrays:
                 return extractor.embed(pool.submit(extractor.prepare, *job).result())
 
-            yield from in_threads(embed, jobs, runtime.workers)
+            # The spare threads keep every process at work while others wait for the network.
+            yield from in_threads(embed, jobs, runtime.workers * 3 // 2)
     else:
         yield from in_threads(extractor, jobs, runtime.workers)
 

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import prod
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +20,17 @@ class Prepared:
     """(B, H, W, 3) at the working size."""
     masks: list[Bools] | None
     """For each image, (segments, h, w)."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Masks leave a worker process as bits. As bytes they can outweigh the pixels."""
+        if self.masks is None:
+            return Prepared, (self.pixels, None)
+        return _from_bits, (self.pixels, [(np.packbits(each), each.shape) for each in self.masks])
+
+
+def _from_bits(pixels: Pixels, bits: list[tuple[Pixels, tuple[int, ...]]]) -> Prepared:
+    masks = [np.unpackbits(row, count=prod(shape)).view(bool).reshape(shape) for row, shape in bits]
+    return Prepared(pixels, masks)
 
 
 @dataclass(frozen=True)

@@ -1,3 +1,4 @@
+import copy
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -13,6 +14,7 @@ from acem_core.api import load_recipe, pool
 from acem_core.features import shards
 from acem_core.features.extractor import Extractor
 from acem_core.features.parallel import in_threads, ordered
+from acem_core.features.preparation import Prepared
 from acem_core.features.readout import geometry
 from acem_core.features.runtime import Runtime
 from acem_core.runs.workspace import SEGMENTS, Workspace
@@ -47,6 +49,15 @@ def embed(recipe, weights, **changes):
 def assert_same(first, second):
     for name in ("segments", "whole", "areas", "masks"):
         torch.testing.assert_close(getattr(first, name), getattr(second, name), atol=2e-3, rtol=0)
+
+
+@given(st.lists(st.tuples(st.integers(0, 4), st.integers(1, 9), st.integers(1, 9)), max_size=3))
+def test_masks_of_any_shape_leave_a_worker_unchanged(shapes):
+    masks = [np.random.default_rng(0).random(shape) < 0.5 for shape in shapes]
+    sent = copy.copy(Prepared(np.zeros((len(masks), 2, 2, 3), np.uint8), masks))
+    for received, expected in zip(sent.masks, masks, strict=True):
+        assert received is not expected
+        np.testing.assert_array_equal(received, expected, strict=True)
 
 
 def test_spawned_workers_give_the_same_features(recipe, weights, tmp_path, monkeypatch):
