@@ -11,6 +11,10 @@ RecipeName = Annotated[str, typer.Argument(help="A YAML file, or a name from `ac
 OverrideList = Annotated[
     list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Changes to the recipe.")
 ]
+MovedData = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[dataset.path=NEW]", help="Where the data is, if it has moved."),
+]
 RunFolder = Annotated[Path, typer.Argument(help="The folder of a finished run.")]
 ModelName = Annotated[str, typer.Argument(help="A run's `model` folder, or an MLflow URI.")]
 SetConcepts = Annotated[

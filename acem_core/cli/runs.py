@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from acem_core.cli.arguments import OverrideList, RecipeName, RunFolder
+from acem_core.cli.arguments import MovedData, OverrideList, RecipeName, RunFolder
 from acem_core.errors import AcemError
 from acem_core.recipe.model import load_recipe
 
@@ -59,13 +59,14 @@ def refit(
     drop: Annotated[
         list[str], typer.Option(help="A concept's id or name, or ids such as 1,5. Repeatable.")
     ],
+    overrides: MovedData = None,
     out: Out = None,
 ) -> None:
     """Train a run's model again without some concepts, or the cues behind them."""
     from acem_core.runs.refit import refit
 
     lists = (text.split(",") if re.fullmatch(r"\d+(, ?\d+)+", text) else [text] for text in drop)
-    conclude(refit(folder, list(chain.from_iterable(lists)), out))
+    conclude(refit(folder, list(chain.from_iterable(lists)), out, overrides or ()))
 
 
 @app.command()

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from acem_core.cli.arguments import ModelName, RunFolder, SetConcepts, interventions
+from acem_core.cli.arguments import ModelName, MovedData, RunFolder, SetConcepts, interventions
 
 app = typer.Typer()
 
@@ -52,6 +52,7 @@ def report(folder: RunFolder) -> None:
 @app.command()
 def serve(
     folder: RunFolder,
+    overrides: MovedData = None,
     port: Annotated[
         int | None, typer.Option(min=0, max=65535, help="By default 8642, or else any free one.")
     ] = None,
@@ -59,7 +60,7 @@ def serve(
     """Open the workbench: question the model, name its concepts, reject one and refit."""
     from acem_core.workbench.server import serve
 
-    serve(folder, port)
+    serve(folder, port, overrides or ())
 
 
 def _unused(stem: str) -> Path:

@@ -15,7 +15,7 @@ from acem_core.evaluation.observation import balanced_accuracy
 from acem_core.model.model import Model
 from acem_core.model.saving import load
 from acem_core.progress import progress
-from acem_core.recipe.layers import Overrides, by_key
+from acem_core.recipe.layers import Overrides, dataset_only
 from acem_core.recipe.model import load_recipe
 
 SIGNIFICANCE = 0.05
@@ -108,9 +108,7 @@ def _labelled(path: Path, overrides: Overrides) -> tuple[tuple[str, ...], Split,
     """The classes, the images to score, and notes."""
     if not path.exists():
         raise AcemError(f"{path} does not exist. Give a folder with a folder a class, or a table.")
-    changes = by_key(overrides)
-    if others := [key for key in changes if not key.startswith("dataset.")]:
-        raise AcemError(f"{others[0]}: only dataset options apply, since the model is fixed.")
+    changes = dataset_only(overrides)
     recipe = {"dataset": {"use": "table" if path.is_file() else "folder"}}
     data = load_recipe(recipe, changes | {"dataset.path": path}).dataset.load_given()
     *unused, last = (name for name, split in data.splits.items() if len(split))

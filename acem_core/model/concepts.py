@@ -1,6 +1,7 @@
 """A model's concepts as people refer to them: ids, names and exemplars."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -67,19 +68,21 @@ class Concepts:
         if not values:
             return None
         row = torch.full((1, len(self)), torch.nan)
+        chosen: dict[int, float] = {}
         for concept, value in values.items():
             if isinstance(value, str | list | dict | None) or not 0 <= value <= 1:
                 raise AcemError(f"Concept '{concept}' can be set from 0 to 1, not to {value!r}.")
-            row[0, self.position(concept)] = float(value)
+            position = self.position(concept)
+            if chosen.setdefault(position, value) != value:
+                raise AcemError(f"Concept {self.ids[position]} is set twice, to different values.")
+            row[0, position] = float(value)
         return row
 
     def rename(self, concept: int | str, name: str) -> None:
         """Name a concept and save the name at once. An empty name removes it."""
         id, name = self.ids[self.position(concept)], " ".join(name.split())
-        if len(name) > MAX_NAME or name.removeprefix("concept ").isdecimal():
-            raise AcemError(
-                f"A name has at most {MAX_NAME} characters, and cannot look like an id."
-            )
+        if len(name) > MAX_NAME or re.fullmatch(r"(?i)(concept )?\d+(, ?\d+)*", name):
+            raise AcemError(f"A name has at most {MAX_NAME} characters, and cannot look like ids.")
         if self.folder is None:
             return self._rename(id, name)
         with FileLock(self.folder / ".names.lock"):

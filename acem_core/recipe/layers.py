@@ -48,6 +48,14 @@ def by_key(overrides: Overrides) -> dict[str, Any]:
     return pairs
 
 
+def dataset_only(overrides: Overrides) -> dict[str, Any]:
+    """For commands that take a trained model."""
+    changes = by_key(overrides)
+    if others := [key for key in changes if not key.startswith("dataset.")]:
+        raise AcemError(f"{others[0]}: only dataset options apply, since the model is fixed.")
+    return changes
+
+
 def parse_value(text: str, key: str) -> Any:
     """A value from the command line: YAML if it opens a list, mapping or quote, else one scalar,
     so that a path or a name may hold `#`, `: ` or `*`."""

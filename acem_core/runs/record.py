@@ -1,6 +1,7 @@
 """A run folder: what a run leaves behind, and reading it back."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -65,6 +66,12 @@ class Record(BaseModel):
     refit: Refit | None = None
     run_id: str | None = None
     """In MLflow."""
+
+
+def files_of(images: Sequence[ImageSource], digests: Sequence[str]) -> list[tuple[str, str] | None]:
+    """As `Record.test_files` holds them."""
+    pairs = zip(images, digests, strict=True)
+    return [(str(image), digest) if isinstance(image, Path) else None for image, digest in pairs]
 
 
 class Case(BaseModel):

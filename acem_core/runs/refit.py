@@ -14,10 +14,11 @@ from acem_core.heads.task import Parent
 from acem_core.model.concepts import Concepts
 from acem_core.model.model import Model
 from acem_core.model.saving import load
-from acem_core.recipe.model import load_recipe
+from acem_core.recipe.layers import Overrides
 from acem_core.runs import remarks
 from acem_core.runs.cues import erase_cues
 from acem_core.runs.fitting import Continuation, fit
+from acem_core.runs.origin import recipe_of, require_same_data
 from acem_core.runs.pipeline import Outcome, evaluate
 from acem_core.runs.record import MODEL, Refit, Run
 from acem_core.runs.running import execute
@@ -30,14 +31,16 @@ def refit(
     folder: str | Path,
     drop: Sequence[int | str],
     out: str | Path | None = None,
+    overrides: Overrides = (),
     *,
     components: Iterable[type[Component]] = (),
 ) -> Run:
-    """A new run without the concepts in `drop`, by id or name. The old run is not touched."""
+    """A new run without the concepts in `drop`, by id or name. The old run is not touched.
+    If the data has moved, `overrides` such as `dataset.path=NEW` say where it is."""
     parent, components = Run(Path(folder).expanduser().resolve()), list(components)
     record = parent.record
     name = f"{record.name.removesuffix(' refit')} refit"
-    recipe = load_recipe(record.recipe, {"tracking.run_name": name}, components)
+    recipe = recipe_of(parent, overrides, name, components)
     model = load(parent.folder / MODEL, device=recipe.compute.device, components=components)
     dropped = sorted({model.concepts.position(concept) for concept in drop})
     if not 0 < len(dropped) < len(model.concepts):
@@ -46,11 +49,7 @@ def refit(
     rejected += [model.concepts.ids[position] for position in dropped]
 
     def stages(work: Workspace) -> Outcome:
-        if work.checked.fingerprint() != record.fingerprint:
-            raise AcemError(
-                f"The images or labels have changed since {parent.folder} was trained, so its "
-                "concepts cannot be carried over. Restore them, or start a new run."
-            )
+        require_same_data(parent, work.checked)
         refitted = replace(_retrain(work, model, dropped, rejected), name=name)
         outcome = evaluate(work, refitted)
         work.notes += remarks.on_refit(model, refitted)

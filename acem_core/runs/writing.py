@@ -36,7 +36,6 @@ def write_run(folder: Path, work: Workspace, outcome: Outcome, run_id: str | Non
                 arrays[f"pixels/{row}"] = image
         contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
         write_bytes(folder / record.TEST, safetensors.numpy.save(contiguous))
-        files = zip(data.test.images, work.checked.digests["test"], strict=True)
         facts = record.Record(
             name=model.name,
             recipe=recipe.filled(),
@@ -57,7 +56,7 @@ def write_run(folder: Path, work: Workspace, outcome: Outcome, run_id: str | Non
                 )
                 for d in outcome.dropped
             ],
-            test_files=[(str(f), digest) if isinstance(f, Path) else None for f, digest in files],
+            test_files=record.files_of(data.test.images, work.checked.digests["test"]),
             refit=outcome.refit,
             run_id=run_id,
         )

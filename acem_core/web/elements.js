@@ -54,11 +54,16 @@ function paged(items, draw, className, size = 24) {
   return el("div", {}, items.length ? list : el("p", { class: "muted" }, "Nothing here."), more);
 }
 
+const searchText = (text) => text.toLowerCase().replace(/[ _#-]+/g, " ").trim();
+
+// Case and the kind of separator do not count. An item whose `id` is typed comes first.
 function searchable(label, items, textOf, draw) {
   const results = el("div", {}, draw(items, ""));
   function search(event) {
-    const query = event.target.value.trim().toLowerCase();
-    const matching = items.filter((item) => textOf(item).toLowerCase().includes(query));
+    const query = searchText(event.target.value);
+    const isId = (item) => String(item.id) === query;
+    const matching = items.filter((item) => searchText(textOf(item)).includes(query));
+    matching.sort((one, other) => isId(other) - isId(one));
     show(results, draw(matching, query));
   }
   const box = el("input", { type: "search", placeholder: label, "aria-label": label, oninput: search });

@@ -4,6 +4,15 @@ let asked = 0;
 let photo = null;
 // Concepts stay on the page once they have been shown or set, so that a switch never vanishes.
 const kept = new Set();
+// The row of the last switch holds its place, so that a second press meets the same switch.
+let held = null;
+
+function withHeld(group, reasons, answer) {
+  if (held?.group !== group) return reasons;
+  const isHeld = ({ id }) => id === held.id;
+  const reason = reasons.find(isHeld) ?? { ...answer.also.find(isHeld), amount: null };
+  return reasons.filter((each) => !isHeld(each)).toSpliced(held.index, 0, reason);
+}
 
 const question = () => ({ image: state.image, changes: state.changes });
 const currentView = () => ({ photo, concepts: state.concepts, title: nameField, controls: switches });
@@ -11,6 +20,7 @@ const currentView = () => ({ photo, concepts: state.concepts, title: nameField, 
 async function choose(image) {
   Object.assign(state, { image, changes: {} });
   kept.clear();
+  held = null;
   await ask(loadPhoto(`images/${image}`));
 }
 
@@ -35,7 +45,11 @@ async function ask(loading = photo) {
 function switches(concept) {
   const option = (text, value) => {
     const pressed = state.changes[concept.id] === value;
-    function flip() {
+    function flip({ currentTarget: button }) {
+      const row = button.closest(".reason");
+      const index = [...row.parentNode.querySelectorAll("[data-concept]")].indexOf(row);
+      held = { id: concept.id, group: row.closest("[data-group]").dataset.group, index };
+      button.focus({ preventScroll: true }); // Safari does not, on a click.
       if (state.changes[concept.id] === value) delete state.changes[concept.id];
       else state.changes[concept.id] = value;
       kept.add(concept.id);
@@ -50,15 +64,18 @@ function switches(concept) {
   return el("div", { class: "switches" }, option("Yes", 1), option("No", 0), rejectButton(concept));
 }
 
-function worthChecking(check) {
+function worthChecking(answer) {
+  const { check } = answer;
+  const answered = withHeld("check", [], answer).filter(({ id }) => id !== check?.reason.id);
   const outcome = ([label, probability]) => [el("b", {}, label), ` (${chance(probability)})`];
   return el("div", { class: "check", "data-group": "check" },
     el("h3", {}, "Most worth checking"),
+    reasonRows(answered, currentView(), "In this image", ""),
     check
       ? [el("p", {}, "If this concept is in the image, the answer is ", outcome(check.present),
           ". If not, ", outcome(check.absent), "."),
         reasonRows([check.reason], currentView(), "In this image", "")]
-      : el("p", { class: "muted" }, "Nothing here: the model has no doubt that could change its answer."));
+      : el("p", { class: "muted" }, "No other concept is in enough doubt to change the answer."));
 }
 
 function listed({ account, check }) {
@@ -66,12 +83,13 @@ function listed({ account, check }) {
 }
 
 function others(answer) {
-  const reasons = answer.also.filter(({ id }) => !listed(answer).includes(id));
+  const unlisted = answer.also.filter(({ id }) => id !== held?.id && !listed(answer).includes(id));
+  const reasons = withHeld("others", unlisted, answer);
   return reasons.length > 0 && el("div", { "data-group": "others" },
     el("h3", {}, "No longer deciding"), reasonRows(reasons, currentView(), "In this image", ""));
 }
 
-function anyConcept() {
+function anyConcept(answer) {
   async function rows(concepts, into) {
     const ids = concepts.slice(0, 6).map(({ id }) => id);
     const { also } = await request("explain", { ...question(), also: ids });
@@ -80,6 +98,7 @@ function anyConcept() {
   function draw(found, query) {
     const into = el("div", {}, query && !found.length && "No concept matches.");
     if (query && found.length) rows(found, into);
+    if (!query) show(into, reasonRows(withHeld("any", [], answer), currentView(), "Closest here", ""));
     return into;
   }
   return el("div", { "data-group": "any" }, el("h3", {}, "Check any other concept"),
@@ -98,16 +117,19 @@ function drawAnswer(answer) {
   const hasConcepts = state.concepts.size > 0;
   function undo() {
     state.changes = {};
+    held = null;
     return ask();
   }
   const hint = changed.length
     ? [`With ${counted(changed.length, "concept")} set by you. On its own, the model says `,
       el("b", {}, answer.untouched), ". ", el("button", { onclick: undo }, "Undo")]
     : "Press Yes or No beside a concept to overrule the model, and watch the answer change.";
-  return decision(answer, currentView(), {
+  const account = { ...answer.account };
+  for (const group of ["deciding", "missing"]) account[group] = withHeld(group, account[group], answer);
+  return decision({ ...answer, account }, currentView(), {
     header: hasConcepts && el("p", { class: changed.length ? "hint caution" : "hint muted" }, hint),
     aside: el("button", { "data-key": "picture", onclick: savePicture }, "Save as a picture"),
-    before: hasConcepts && worthChecking(answer.check),
-    after: hasConcepts && [others(answer), anyConcept()],
+    before: hasConcepts && worthChecking(answer),
+    after: hasConcepts && [others(answer), anyConcept(answer)],
   });
 }

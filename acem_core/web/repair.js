@@ -6,25 +6,39 @@ let refitting = false;
 const controlsOf = (key) => document.querySelectorAll(`[data-key="${key}"]`);
 
 function nameField(concept) {
-  async function save({ target }) {
-    try {
-      concept.name = (await request(`concepts/${concept.id}/name`, { name: target.value })).name;
-      say(`Saved: concept ${concept.id} ${concept.name ? `is “${concept.name}”` : "has no name"}.`);
-    } finally {
-      for (const field of controlsOf(`name-${concept.id}`)) field.value = concept.name;
-      drawRejections();
+  function showSaved() {
+    for (const field of controlsOf(`name-${concept.id}`)) {
+      field.value = concept.name;
+      field.ariaInvalid = null;
     }
   }
-  return el("input", {
+  // A name that cannot be saved stays in its box, marked, to be corrected or tried again.
+  async function save({ target }) {
+    const saved = await request(`concepts/${concept.id}/name`, { name: target.value }).catch((error) => {
+      target.ariaInvalid = "true";
+      throw error;
+    });
+    concept.name = saved.name;
+    say(`Saved: concept ${concept.id} ${concept.name ? `is “${concept.name}”` : "has no name"}.`);
+    showSaved();
+    drawRejections();
+  }
+  function onkeydown(event) {
+    if (event.key === "Escape") showSaved();
+    else if (event.key === "Enter" && event.target.ariaInvalid) save(event);
+  }
+  const field = el("input", {
     class: "name", value: concept.name, placeholder: `concept ${concept.id} ✎`, maxlength: 200,
     title: `Concept ${concept.id}. Type a name, then press Enter.`, "data-key": `name-${concept.id}`,
-    "aria-label": `Name of concept ${concept.id}`, onchange: save,
+    "aria-label": `Name of concept ${concept.id}`, onchange: save, onkeydown,
   });
+  return el("div", { class: "named" }, field, el("span", { class: "muted" }, `#${concept.id}`));
 }
 
 function rejectButton(concept) {
   return el("button", {
-    class: "reject", "data-key": `reject-${concept.id}`, "aria-label": `Reject concept ${concept.id}`,
+    class: "reject", value: concept.id,
+    "data-key": `reject-${concept.id}`, "aria-label": `Reject concept ${concept.id}`,
     title: "The model should never use this concept",
     "aria-pressed": String(state.rejected.has(concept.id)), onclick: () => toggleRejection(concept.id),
   }, "Reject");
@@ -33,18 +47,29 @@ function rejectButton(concept) {
 function toggleRejection(id) {
   if (refitting) return say("Wait for the refit to finish.", true);
   if (!state.rejected.delete(id)) state.rejected.add(id);
-  for (const button of controlsOf(`reject-${id}`)) {
-    button.setAttribute("aria-pressed", String(state.rejected.has(id)));
+  localStorage.setItem(rejectionsKey(), JSON.stringify([...state.rejected]));
+  restoreRejections();
+}
+
+// The browser keeps them for each run until its refit, through reloads and across tabs.
+const rejectionsKey = () => `rejected-${state.run.key}`;
+
+function restoreRejections() {
+  state.rejected = new Set(JSON.parse(localStorage.getItem(rejectionsKey())));
+  for (const button of document.querySelectorAll("button.reject")) {
+    button.setAttribute("aria-pressed", String(state.rejected.has(Number(button.value))));
   }
   drawRejections();
 }
+
+window.addEventListener("storage", () => state.run && restoreRejections());
 
 function drawRejections() {
   const bar = byId("rejections");
   const ids = [...state.rejected];
   bar.hidden = !ids.length && !refitting;
   if (refitting) {
-    return show(bar, el("progress"), "Refitting. This can take as long as the training did.");
+    return show(bar, el("progress"), "Refitting. This can take about as long as the run did.");
   }
   const names = ids.map((id) => nameOf(state.concepts.get(id))).join(", ");
   show(bar,
@@ -55,6 +80,7 @@ function drawRejections() {
 }
 
 async function follow(status) {
+  const key = rejectionsKey();
   refitting = true;
   drawRejections();
   try {
@@ -67,6 +93,8 @@ async function follow(status) {
     drawRejections();
   }
   if (status.state === "failed") throw new Error(`The refit failed: ${status.error}`);
+  if (status.state !== "done") throw new Error("The refit stopped when its server did.");
+  localStorage.removeItem(key);
   await loadRun();
   announceRefit(status).focus();
 }

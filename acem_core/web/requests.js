@@ -8,20 +8,29 @@ const state = {
   rejected: new Set(),
 };
 
+const NO_SERVER = "The workbench's server does not answer. Start it again with acem serve.";
+const ANOTHER_RUN = 409;
+
 async function request(path, body) {
   const file = body instanceof Blob;
-  const options = body && {
-    method: "POST",
-    headers: { "x-acem": "1", "content-type": file ? "application/octet-stream" : "application/json" },
-    body: file ? body : JSON.stringify(body),
+  const headers = {
+    "x-acem": "1", "content-type": file ? "application/octet-stream" : "application/json",
+    ...(state.run && { "x-acem-run": state.run.key }),
   };
-  const response = await fetch(`api/${path}`, options).catch(() => {
-    throw new Error("The workbench's server does not answer. Start it again with acem serve.");
+  const post = body && { method: "POST", body: file ? body : JSON.stringify(body) };
+  const response = await fetch(`api/${path}`, { headers, ...post }).catch(() => {
+    throw new Error(NO_SERVER);
   });
+  if (byId("message").textContent === NO_SERVER) show(byId("message"));
   if (response.ok) {
     return response.headers.get("content-type") === "image/png" ? response.blob() : response.json();
   }
   const { detail } = await response.json().catch(() => ({}));
+  if (response.status === ANOTHER_RUN) {
+    say(detail, true);
+    state.image = null;
+    await start();
+  }
   throw new Error(typeof detail === "string" ? detail : `The server failed (${response.status}).`);
 }
 
@@ -49,6 +58,11 @@ function keepingFocus(node, ...children) {
     (each) => each.dataset.key === active.dataset.key);
   const twin = twins.find((each) => each.closest("[data-group]")?.dataset.group === group);
   // A row that stays in its group also stays under the pointer, whatever has changed above it.
-  if (twin) window.scrollBy(0, twin.getBoundingClientRect().top - top);
-  (twin ?? twins[0] ?? node.querySelector("button"))?.focus();
+  if (twin) {
+    const drift = () => twin.getBoundingClientRect().top - top;
+    window.scrollBy(0, drift());
+    // At the top of the page there is nothing left to scroll.
+    if (drift() < -1) twin.closest(".reasons")?.style.setProperty("padding-top", `${-drift()}px`);
+  }
+  (twin ?? twins[0] ?? node.querySelector("button"))?.focus({ preventScroll: !!twin });
 }

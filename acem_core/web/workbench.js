@@ -54,7 +54,9 @@ async function upload(file) {
   if (file.size > state.run.maxUpload) {
     throw new Error(`${file.name} is over the limit of ${state.run.maxUpload / 2 ** 20} MB.`);
   }
-  const { image } = await request("uploads", file);
+  const { image } = await request("uploads", file).catch((error) => {
+    throw new Error(error.message.replace("that file", () => file.name));
+  });
   show(byId("message")); // It may still be about an earlier file.
   openTab("images");
   await pick(image);
@@ -66,16 +68,23 @@ async function loadRun() {
     concept.strip = concept.pictured && `exemplars/${concept.id}?run=${encodeURIComponent(run.folder)}`;
   }
   Object.assign(state, { run, concepts: new Map(run.concepts.map((each) => [each.id, each])) });
-  state.rejected.clear();
   document.title = `${run.name} · ACEM workbench`;
   show(byId("title"), run.name);
   show(byId("accuracy"), `${(100 * run.accuracy).toFixed(1)}% right on test images`);
   show(byId("label"), el("option", { value: "" }, "Any class"),
     run.classes.map((name, label) => el("option", { value: label }, name)));
-  drawRejections();
+  restoreRejections();
   drawGallery();
   const first = await browse();
   if (state.image ?? first) await pick(state.image ?? first);
+}
+
+async function start() {
+  byId("refitted").hidden = true;
+  await loadRun();
+  const status = await request("refit");
+  if (status.state === "running") follow(status);
+  else if (status.state === "done") announceRefit(status);
 }
 
 const openTab = makeTabs(() => {});
@@ -106,8 +115,4 @@ byId("thumbnails").addEventListener("keydown", (event) => {
   next.click();
 });
 
-loadRun().then(async () => {
-  const status = await request("refit");
-  if (status.state === "running") await follow(status);
-  else if (status.state === "done") announceRefit(status);
-});
+start();

@@ -5,7 +5,7 @@ from pathlib import Path
 from threading import Lock
 from typing import Annotated, Any
 
-from fastapi import Body, FastAPI, HTTPException, Request, Response
+from fastapi import Body, FastAPI, Header, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.encoders import jsonable_encoder
 from fastapi.responses import HTMLResponse, JSONResponse
@@ -15,7 +15,9 @@ from acem_core import web
 from acem_core.errors import AcemError
 from acem_core.pictures.thumbnails import thumbnail
 from acem_core.progress import note
+from acem_core.recipe.layers import Overrides
 from acem_core.report.page import render, write_report
+from acem_core.runs.origin import relocate
 from acem_core.runs.record import Run
 from acem_core.workbench.bench import Bench, Selection
 from acem_core.workbench.guard import guard
@@ -23,6 +25,8 @@ from acem_core.workbench.refitting import Refitting
 from acem_core.workbench.uploads import Uploads
 
 THUMBNAIL, PHOTO = 160, 900
+Shown = Annotated[str | None, Header(alias="x-acem-run")]
+"""The key of the run that the asking page shows."""
 
 
 class Question(BaseModel):
@@ -38,11 +42,22 @@ class _Json(JSONResponse):
         return json.dumps(content, default=jsonable_encoder).encode()
 
 
-def create_app(folder: Path) -> FastAPI:
-    uploads = Uploads()
+def create_app(folder: Path, overrides: Overrides = ()) -> FastAPI:
+    uploads, naming = Uploads(), Lock()
     bench = Bench(Run(folder.expanduser().resolve()), uploads)
+    if overrides:
+        relocate(bench.run, overrides)
 
-    naming = Lock()
+    def served(shown: str | None) -> Bench:
+        """A page may outlive its run: the server is restarted on another, or another tab refits."""
+        current = bench
+        if shown not in (None, current.key):
+            raise HTTPException(
+                409, f"That was not done, since the workbench has moved to {current.run.folder}."
+            )
+        if not current.run.folder.is_dir():
+            raise AcemError(f"{current.run.folder} is gone. Run acem serve on its new place.")
+        return current
 
     def move_to(run: Run) -> None:
         nonlocal bench
@@ -53,8 +68,8 @@ def create_app(folder: Path) -> FastAPI:
             bench = child
         note(f"Now serving the refit. To come back to it later: acem serve {run.folder}")
 
-    refitting = Refitting(move_to)
     app = FastAPI(openapi_url=None)  # Its documentation pages would load scripts from elsewhere.
+    refitting = app.state.refitting = Refitting(move_to, overrides)
     app.middleware("http")(guard)
 
     @app.exception_handler(AcemError)
@@ -78,7 +93,7 @@ def create_app(folder: Path) -> FastAPI:
     def report() -> Response:
         # The page carries a policy of its own, which allows its inline script by hash.
         return HTMLResponse(
-            render(bench.run), headers={"content-security-policy": "frame-ancestors 'none'"}
+            render(served(None).run), headers={"content-security-policy": "frame-ancestors 'none'"}
         )
 
     @app.get("/images/{key}")
@@ -93,35 +108,37 @@ def create_app(folder: Path) -> FastAPI:
 
     @app.get("/api/run")
     def overview() -> Response:
-        return _Json(bench.overview())
+        return _Json(served(None).overview())
 
     @app.get("/api/images")
-    def browse(selection: Selection = "all", label: int | None = None) -> Response:
-        return _Json(bench.browse(selection, label))
+    def browse(
+        selection: Selection = "all", label: int | None = None, shown: Shown = None
+    ) -> Response:
+        return _Json(served(shown).browse(selection, label))
 
     @app.post("/api/uploads")
     async def upload(request: Request) -> Response:
         return _Json({"image": await run_in_threadpool(uploads.add, await request.body())})
 
     @app.post("/api/explain")
-    def explain(question: Question) -> Response:
-        return _Json(bench.question(question.image, question.changes, question.also))
+    def explain(question: Question, shown: Shown = None) -> Response:
+        return _Json(served(shown).question(question.image, question.changes, question.also))
 
     @app.post("/api/picture")
-    def picture(question: Question) -> Response:
-        content = bench.explain(question.image, question.changes).encode()
+    def picture(question: Question, shown: Shown = None) -> Response:
+        content = served(shown).explain(question.image, question.changes).encode()
         return Response(content, media_type="image/png")
 
     @app.post("/api/concepts/{id}/name")
-    def rename(id: int, name: Annotated[str, Body(embed=True)]) -> Response:
+    def rename(id: int, name: Annotated[str, Body(embed=True)], shown: Shown = None) -> Response:
         with naming:
-            bench.concepts.rename(id, name)
+            served(shown).concepts.rename(id, name)
             write_report(bench.run)
             return _Json({"name": bench.concepts.given.get(id, "")})
 
     @app.post("/api/refit")
-    def start_refit(drop: Annotated[list[int], Body(embed=True)]) -> Response:
-        refitting.start(bench.run, drop)
+    def start_refit(drop: Annotated[list[int], Body(embed=True)], shown: Shown = None) -> Response:
+        refitting.start(served(shown).run, drop)
         return _Json(refitting.status)
 
     @app.get("/api/refit")

@@ -13,7 +13,9 @@ from acem_core.explaining.explanation import Explanation
 from acem_core.explaining.reasoning import Reasoning
 from acem_core.model.concepts import Concepts
 from acem_core.report.usage import Usage
+from acem_core.runs.origin import IF_MOVED
 from acem_core.runs.record import Run
+from acem_core.storage.keys import digest
 from acem_core.workbench.guard import MAX_UPLOAD
 from acem_core.workbench.uploads import Uploads
 
@@ -27,6 +29,8 @@ class Bench:
     def __init__(self, run: Run, uploads: Uploads) -> None:
         self.classes = run.record.classes  # First, so that any other folder is named as no run.
         self.run, self.model, self.uploads = run, run.model, uploads
+        self.key = digest(str(run.folder), run.metrics)
+        """Tells this run from any other, even a later one in the same folder."""
         self.usage = Usage(run)
         self._backbone = Lock()
         self._explained = lru_cache(REMEMBERED)(lambda key: self.model.explain(self.image(key)))
@@ -39,6 +43,7 @@ class Bench:
     def overview(self) -> dict[str, Any]:
         concepts = self.concepts
         return {
+            "key": self.key,
             "name": self.model.name,
             "folder": str(self.run.folder),
             "accuracy": self.run.metrics["test/accuracy"],
@@ -70,8 +75,8 @@ class Bench:
             return self.uploads.get(key)
         if (image := self.run.test_image(row)) is None:
             raise AcemError(
-                "This test image has been moved or changed since the run. Put it back, or upload "
-                "an image."
+                f"{self.run.test_name(row)} has been moved or changed since the run. {IF_MOVED} "
+                "You can still upload an image."
             )
         return image
 

@@ -6,15 +6,16 @@ from threading import Lock, Thread
 from typing import Any
 
 from acem_core.errors import AcemError
+from acem_core.recipe.layers import Overrides
 from acem_core.runs.record import Run
 from acem_core.runs.refit import refit
 from acem_core.runs.running import fresh_folder
 
 
 class Refitting:
-    def __init__(self, on_finish: Callable[[Run], None]) -> None:
+    def __init__(self, on_finish: Callable[[Run], None], overrides: Overrides) -> None:
         self.status: dict[str, Any] = {"state": "idle"}
-        self._on_finish = on_finish
+        self._on_finish, self._overrides = on_finish, overrides
         self._lock = Lock()
 
     def start(self, parent: Run, drop: Sequence[int]) -> None:
@@ -28,7 +29,7 @@ class Refitting:
     def _refit(self, parent: Run, drop: Sequence[int]) -> None:
         try:
             beside = parent.folder.with_name(fresh_folder(f"{parent.record.name} refit").name)
-            child = refit(parent.folder, drop, beside)
+            child = refit(parent.folder, drop, beside, self._overrides)
             self._on_finish(child)
             self.status = {
                 "state": "done",

@@ -8,19 +8,23 @@ from pathlib import Path
 import uvicorn
 
 from acem_core.errors import AcemError
+from acem_core.progress import note
+from acem_core.recipe.layers import Overrides
 from acem_core.workbench.app import create_app
 
 HOST, PORT = "127.0.0.1", 8642
 
 
-def serve(folder: Path, port: int | None = None) -> None:
+def serve(folder: Path, port: int | None = None, overrides: Overrides = ()) -> None:
     """Blocks until it is interrupted."""
-    app = create_app(folder)
+    app = create_app(folder, overrides)
     with listen(port) as listener, suppress(KeyboardInterrupt):
         address = f"http://{HOST}:{listener.getsockname()[1]}"
         print(f"The workbench is at {address} (Ctrl-C stops it).", flush=True)
         config = uvicorn.Config(app, log_level="warning", ws="none", proxy_headers=False)
         uvicorn.Server(config).run([listener])
+    if app.state.refitting.status["state"] == "running":
+        note("The refit was stopped before it finished. The run that it started from is unchanged.")
 
 
 def listen(port: int | None) -> socket.socket:

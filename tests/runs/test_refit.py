@@ -63,5 +63,18 @@ def test_changed_data_is_refused(toy_folder, tmp_path):
     photos = shutil.copytree(toy_folder, tmp_path / "photos")
     acem_core.run(toys.toy_recipe(photos), out="a")
     (photos / "rose/000.png").unlink()
-    with pytest.raises(AcemError, match="have changed"):
+    with pytest.raises(AcemError, match=r"have changed.*120 images, and there are now 119"):
         acem_core.refit("a", [0], "b")
+
+
+def test_data_that_has_moved_gives_the_same_refit(toy_folder, tmp_path, cli):
+    photos = shutil.copytree(toy_folder, tmp_path / "photos")
+    acem_core.run(toys.toy_recipe(photos), out="a")
+    expected = acem_core.refit("a", [0], "b").test["probabilities"]
+    moved = photos.rename(tmp_path / "moved")
+    with pytest.raises(AcemError, match="If the data has moved"):
+        acem_core.refit("a", [0], "c")
+    with pytest.raises(AcemError, match="only dataset options"):
+        acem_core.refit("a", [0], "c", ["head.use=cem"])
+    assert cli("refit", "a", "--drop", "0", f"dataset.path={moved}", "--out", "c").returncode == 0
+    assert Run(Path("c")).test["probabilities"] == pytest.approx(expected, abs=1e-4)

@@ -12,10 +12,11 @@ from acem_core.workbench.server import listen
 
 
 @contextmanager
-def _serving(folder):
+def _serving(folder, overrides=(), port=0):
     """A real server in this process, which saves importing torch again."""
-    server = uvicorn.Server(uvicorn.Config(create_app(folder), log_level="warning", ws="none"))
-    with listen(0) as listener:
+    app = create_app(folder, overrides)
+    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none"))
+    with listen(port) as listener:
         thread = threading.Thread(target=server.run, args=([listener],))
         address = listener.getsockname()
         thread.start()

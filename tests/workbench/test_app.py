@@ -14,6 +14,7 @@ from acem_core.runs.record import Run
 from acem_core.tracking.pyfunc import save_pyfunc
 from acem_core.tracking.store import import_mlflow
 from acem_core.workbench.guard import MAX_UPLOAD
+from tests import toys
 from tests.browsing import FORMULA
 
 NAME = "/api/concepts/0/name"
@@ -142,3 +143,38 @@ def test_a_name_given_during_a_refit_reaches_the_new_run(server, monkeypatch):
     assert child.record.refit.dropped == [1]
     assert child.model.concepts.given[0] == "Just in time"
     assert "Just in time" in (child.folder / "report.html").read_text("utf-8")
+
+
+def test_data_that_has_moved_can_be_shown_and_refitted(toy_folder, serving, tmp_path):
+    photos = shutil.copytree(toy_folder, tmp_path / "photos")
+    run = acem_core.run(toys.toy_recipe(photos), out="run")
+    with serving(run.folder) as server:
+        picture = server.send("/images/3").body
+        moved = photos.rename(tmp_path / "moved")
+        assert "dataset.path=" in server.send("/images/3").body["detail"]
+    with serving(run.folder, [f"dataset.path={moved}"]) as server:
+        assert server.send("/images/3").body == picture
+        server.send("/api/refit", {"drop": [1]})
+        while (status := server.send("/api/refit").body)["state"] == "running":
+            time.sleep(0.05)
+        assert status["state"] == "done"
+        assert server.send("/images/3").body == picture
+
+
+def test_a_run_that_is_moved_while_served_is_named_as_gone(marked_run, server, tmp_path):
+    marked_run.folder.rename(tmp_path / "elsewhere")
+    assert "is gone" in server.send(NAME, {"name": "tail"}).body["detail"]
+    assert not marked_run.folder.exists()
+
+
+@pytest.mark.parametrize("name", ["7", "Concept 2", "1,5", "1, 5, 8"])
+def test_a_name_cannot_look_like_ids(server, name):
+    assert "cannot look like ids" in server.send(NAME, {"name": name}).body["detail"]
+
+
+def test_one_concept_cannot_be_set_to_two_values(marked_run):
+    model, image = marked_run.model, marked_run.test_image(0)
+    model.concepts.rename(0, "tail")
+    assert model.predict(image, {0: 1, "tail": 1})[0].concepts[0].probability == 1
+    with pytest.raises(acem_core.AcemError, match="set twice"):
+        model.predict(image, {0: 0, "tail": 1})

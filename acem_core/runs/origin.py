@@ -1,0 +1,46 @@
+"""Finding a finished run's data again, perhaps in another place."""
+
+from collections.abc import Iterable
+
+from acem_core.components.kinds import Component
+from acem_core.data.checks import CheckedData, check
+from acem_core.errors import AcemError
+from acem_core.recipe.layers import Overrides, dataset_only
+from acem_core.recipe.model import Recipe, load_recipe
+from acem_core.runs.record import Run, files_of
+
+IF_MOVED = "If the data has moved, add dataset.path=ITS_PLACE to `acem refit` or `acem serve`."
+
+
+def recipe_of(
+    run: Run, overrides: Overrides, name: str, components: Iterable[type[Component]] = ()
+) -> Recipe:
+    """For a run called `name` on the same data, which `overrides` may say where to find."""
+    changes = dataset_only(overrides) | {"tracking.run_name": name}
+    stored = run.record.recipe
+    try:
+        return load_recipe(stored, changes, components)
+    except AcemError as error:
+        if overrides or "dataset." not in str(error):
+            raise
+        raise AcemError(f"{error}\n{IF_MOVED}") from None
+
+
+def require_same_data(run: Run, checked: CheckedData) -> None:
+    if checked.fingerprint() == run.record.fingerprint:
+        return
+    before = int(sum(run.metrics[f"data/{split}"] for split in checked.digests))
+    now = sum(map(len, checked.digests.values()))
+    counts = f" It had {before:,} images, and there are now {now:,}." if now != before else ""
+    raise AcemError(
+        f"The images or labels have changed since {run.folder} was trained.{counts} "
+        "Restore them, or start a new run."
+    )
+
+
+def relocate(run: Run, overrides: Overrides) -> None:
+    """Have `run` read its test images from where the data is now. Its folder is not changed."""
+    recipe = recipe_of(run, overrides, run.record.name)
+    checked = check(recipe.dataset.load(), recipe.images.skip_damaged)
+    require_same_data(run, checked)
+    run.record.test_files = files_of(checked.data.test.images, checked.digests["test"])
