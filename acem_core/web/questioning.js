@@ -72,7 +72,7 @@ function worthChecking(answer) {
     el("h3", {}, "Most worth checking"),
     reasonRows(answered, currentView(), "In this image", ""),
     check
-      ? [el("p", {}, "If this concept is in the image, the answer is ", outcome(check.present),
+      ? [el("p", {}, "If the concept below is in the image, the answer is ", outcome(check.present),
           ". If not, ", outcome(check.absent), "."),
         reasonRows([check.reason], currentView(), "In this image", "")]
       : el("p", { class: "muted" }, "No other concept is in enough doubt to change the answer."));
