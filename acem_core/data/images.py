@@ -19,6 +19,8 @@ AnyImage: TypeAlias = Path | bytes | Image.Image | NDArray[Any]
 
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM")
 MAX_PIXELS = 300_000_000
+OVERSHOOT = 2
+"""Floats up to this many times a usual range are clipped to it. The next would make them black."""
 
 # Pillow's own guard is below what a 200-megapixel phone camera writes; ours replaces it.
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
@@ -87,13 +89,18 @@ def _to_bytes(array: NDArray[Any]) -> Pixels:
     """Scale by the full range of the type or, where it has none, by the usual range that fits."""
     if array.dtype == np.uint8:
         return array
-    values = np.nan_to_num(array.astype(np.float32))
-    low, high = min(float(values.min()), 0.0), float(values.max())
+    values = array.astype(np.float32)
+    if not (finite := np.isfinite(values)).any():
+        raise UnreadableImage("all its values are NaN or infinite")
+    known = values if finite.all() else values[finite]
+    low, high = min(float(known.min()), 0.0), float(known.max())
     if array.dtype.kind == "u" and array.dtype.itemsize == 2:
         high = 65535
     elif low == 0:
         ranges = (1, 255, 65535) if array.dtype.kind in "fb" else (255, 65535)
-        high = next((top for top in ranges if high <= top * 1.001), high)
+        margin = OVERSHOOT if array.dtype.kind == "f" else 1
+        high = next((top for top in ranges if high <= top * margin), high)
+    values = np.nan_to_num(values, copy=False, posinf=high, neginf=low)
     scaled: Pixels = np.rint((values - low) * (255 / max(high - low, 1e-12))).clip(0, 255)
     return scaled.astype(np.uint8)
 

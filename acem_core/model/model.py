@@ -1,22 +1,19 @@
 """A trained model, from image files to predictions."""
 
-import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor
 
 from acem_core.arrays import Bools, Pixels
 from acem_core.components.registry import Registry
 from acem_core.concepts.bank import ConceptBank
-from acem_core.data.folders import find_images
-from acem_core.data.images import AnyImage, UnreadableImage, read_pixels
-from acem_core.errors import AcemError
+from acem_core.data.images import AnyImage, UnreadableImage
 from acem_core.features.batch import Features
 from acem_core.features.erasure import Erasure
 from acem_core.features.extractor import Extractor
@@ -27,13 +24,11 @@ from acem_core.features.table import FeatureTable, MemoryRows
 from acem_core.heads.bottleneck import Bottleneck, Detection
 from acem_core.model.classifier import Classifier
 from acem_core.model.concepts import Concepts, Interventions
+from acem_core.model.inputs import Inputs, Source, expand, read
 from acem_core.model.prediction import ConceptValue, Prediction
 
 if TYPE_CHECKING:
     from acem_core.explaining.explanation import Explanation
-
-Inputs: TypeAlias = str | AnyImage | Iterable[str | AnyImage]
-"""Files, folders, PIL images or arrays: one, or any number."""
 
 
 @dataclass
@@ -72,14 +67,14 @@ class Model:
     ) -> Iterator[Prediction]:
         """Like `predict`, but yields each as it is ready."""
         values = self.concepts.interventions(interventions)
-        sources = list(_expand(images))
         backbones = self.classifier.backbones
+        sources = expand(images, backbones.size)
         step = min(each.batch_size(backbones.size) for each in self.extractors().values())
-        jobs = [(sources[start : start + step], values) for start in range(0, len(sources), step)]
-        if len(jobs) == 1:
-            yield from self._predict(*jobs[0])
+        jobs = ((batch, values) for batch in iter(lambda: list(islice(sources, step)), []))
+        if len(first := list(islice(jobs, 2))) == 1:
+            yield from self._predict(*first[0])
             return
-        for batch in in_threads(self._predict, jobs, backbones.runtime.workers):
+        for batch in in_threads(self._predict, chain(first, jobs), backbones.runtime.workers):
             yield from batch
 
     def explain(
@@ -160,13 +155,14 @@ class Model:
             )
         ]
 
-    def _predict(self, sources: Sequence[AnyImage], values: Tensor | None) -> list[Prediction]:
+    def _predict(self, sources: Sequence[Source], values: Tensor | None) -> list[Prediction]:
         pixels, errors = [], {}
         for index, source in enumerate(sources):
-            try:
-                pixels.append(read_pixels(source, self.classifier.backbones.size))
-            except UnreadableImage as error:
-                errors[index] = Prediction(None, error=str(error))
+            found = read(source, self.classifier.backbones.size)
+            if isinstance(found, UnreadableImage):
+                errors[index] = Prediction(None, error=str(found))
+            else:
+                pixels.append(found)
         decided = iter(self.decide(self.detect(self.embed(pixels)), values) if pixels else ())
         return [
             replace(
@@ -175,21 +171,3 @@ class Model:
             )
             for index, source in enumerate(sources)
         ]
-
-
-def _expand(images: Inputs) -> Iterator[AnyImage]:
-    if isinstance(images, str | os.PathLike):
-        path = Path(images).expanduser()
-        found = list(find_images(path)) if path.is_dir() else [path]
-        if not found:
-            raise AcemError(f"The folder {path} holds no images.")
-        yield from found
-    elif isinstance(images, np.ndarray):
-        yield from images if images.ndim == 4 else [images]
-    elif isinstance(images, bytes | Image.Image):
-        yield images
-    elif isinstance(images, Iterable):
-        for each in images:
-            yield from _expand(each)
-    else:
-        raise AcemError(f"Give files, folders, PIL images or arrays, not {type(images).__name__}.")

@@ -52,6 +52,14 @@ def test_deep_greyscale_is_scaled_not_clipped(array, kind):
     assert (seen(array) == GREY[..., None]).all()
 
 
+@pytest.mark.parametrize("top", [1, 255])
+@pytest.mark.parametrize("excess", [1.01, 1.5, np.inf])
+def test_floats_a_little_over_their_range_are_clipped(top, excess):
+    array, expected = GREY / 255 * top, GREY.copy()
+    array[0, 0], expected[0, 0] = top * excess, 255
+    assert (seen(array) == expected[..., None]).all()
+
+
 @pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
 def test_transparent_pixels_are_white(mode):
     image = Image.new(mode, (4, 4), 0)
