@@ -14,7 +14,7 @@ from acem_core.evaluation.regions import region_metrics, sightings
 from acem_core.evaluation.reliance import InterventionCurves, intervention_curves, reliance
 from acem_core.features.table import FeatureTable
 from acem_core.model.model import Model
-from acem_core.runs.workspace import IMAGE, SEGMENTS, Workspace
+from acem_core.runs.workspace import SEGMENTS, Workspace
 
 
 @dataclass
@@ -42,16 +42,16 @@ def score(work: Workspace, model: Model, annotated: Ints | None) -> Scores:
     data, module, labels = work.data, model.module, work.data.test.labels
     table = features(work, model, "test")
     test, val = observe(module, table), observe(module, features(work, model, "val"))
-    baseline = observe(work.baseline.module, work.table("test", IMAGE, work.baseline.backbones))
-    scores = Scores(test, baseline.predicted)
+    baseline = work.baseline_answers
+    scores = Scores(test, baseline)
     metrics = scores.metrics
     metrics |= {
         "test/accuracy": float((test.predicted == labels).mean()),
         "test/balanced_accuracy": balanced_accuracy(labels, test.predicted),
         "test/majority_accuracy": float(np.bincount(labels).max() / len(labels)),
         "val/accuracy": float((val.predicted == data.val.labels).mean()),
-        "blackbox/accuracy": float((baseline.predicted == labels).mean()),
-        "blackbox/agreement": float((baseline.predicted == test.predicted).mean()),
+        "blackbox/accuracy": float((baseline == labels).mean()),
+        "blackbox/agreement": float((baseline == test.predicted).mean()),
     }
     if model.concepts:
         metrics |= _usage(model, test.probabilities > 0.5, labels)

@@ -1,29 +1,44 @@
-"""Finding a finished run's data again, perhaps in another place."""
+"""What a finished run started from: its recipe, and its data, which may have moved."""
 
-from collections.abc import Iterable
+from contextlib import suppress
+
+from pydantic import ValidationError
 
 from acem_core.components.kinds import Component
 from acem_core.data.checks import CheckedData, check
 from acem_core.errors import AcemError
+from acem_core.model.model import Model
 from acem_core.recipe.layers import Overrides, dataset_only
 from acem_core.recipe.model import Recipe, load_recipe
 from acem_core.runs.record import Run, files_of
+from acem_core.settings import SAVED
 
 IF_MOVED = "If the data has moved, add dataset.path=ITS_PLACE to `acem refit` or `acem serve`."
 
 
-def recipe_of(
-    run: Run, overrides: Overrides, name: str, components: Iterable[type[Component]] = ()
-) -> Recipe:
+def recipe_of(run: Run, model: Model, overrides: Overrides, name: str) -> Recipe:
     """For a run called `name` on the same data, which `overrides` may say where to find."""
     changes = dataset_only(overrides) | {"tracking.run_name": name}
-    stored = run.record.recipe
+    stored = run.record.recipe | _as_saved(run, model)
     try:
-        return load_recipe(stored, changes, components)
+        return load_recipe(stored, changes, [entry.value for entry in model.registry.components])
     except AcemError as error:
         if overrides or "dataset." not in str(error):
             raise
         raise AcemError(f"{error}\n{IF_MOVED}") from None
+
+
+def _as_saved(run: Run, model: Model) -> dict[str, Component]:
+    """The model's components, which are upgraded with their plugins and need no weights file."""
+    found: dict[str, Component] = {}
+    for kind in ("space", "encoder"):  # The model holds one of them if the two share a network.
+        options = dict(run.record.recipe[kind])
+        with suppress(AcemError, ValidationError):  # Left for the recipe's own report.
+            component = model.registry.component(kind, options.pop("use"))
+            found[kind] = component.model_validate(options, context=SAVED)
+    head, backbones = model.classifier.head, model.classifier.backbones
+    own = (head, backbones.segmenter, backbones.space, backbones.encoder)
+    return found | {each.kind: each for each in own if each is not None}
 
 
 def require_same_data(run: Run, checked: CheckedData) -> None:
@@ -40,7 +55,7 @@ def require_same_data(run: Run, checked: CheckedData) -> None:
 
 def relocate(run: Run, overrides: Overrides) -> None:
     """Have `run` read its test images from where the data is now. Its folder is not changed."""
-    recipe = recipe_of(run, overrides, run.record.name)
+    recipe = recipe_of(run, run.model, overrides, run.record.name)
     checked = check(recipe.dataset.load(), recipe.images.skip_damaged)
     require_same_data(run, checked)
     run.record.test_files = files_of(checked.data.test.images, checked.digests["test"])

@@ -37,11 +37,12 @@ def refit(
 ) -> Run:
     """A new run without the concepts in `drop`, by id or name. The old run is not touched.
     If the data has moved, `overrides` such as `dataset.path=NEW` say where it is."""
-    parent, components = Run(Path(folder).expanduser().resolve()), list(components)
+    parent = Run(Path(folder).expanduser().resolve())
     record = parent.record
     name = f"{record.name.removesuffix(' refit')} refit"
-    recipe = recipe_of(parent, overrides, name, components)
-    model = load(parent.folder / MODEL, device=recipe.compute.device, components=components)
+    device = record.recipe["compute"]["device"]
+    model = load(parent.folder / MODEL, device=device, components=components)
+    recipe = recipe_of(parent, model, overrides, name)
     dropped = sorted({model.concepts.position(concept) for concept in drop})
     if not 0 < len(dropped) < len(model.concepts):
         raise AcemError("Name at least one concept to drop, and keep at least one.")
@@ -50,6 +51,7 @@ def refit(
 
     def stages(work: Workspace) -> Outcome:
         require_same_data(parent, work.checked)
+        _carry_over(work, parent, model)
         refitted = replace(_retrain(work, model, dropped, rejected), name=name)
         outcome = evaluate(work, refitted)
         work.notes += remarks.on_refit(model, refitted)
@@ -62,12 +64,23 @@ def refit(
     return execute(recipe, out, stages, tags)
 
 
-def _retrain(work: Workspace, old: Model, dropped: list[int], rejected: list[int]) -> Model:
-    # The parent's own space, whatever has happened to the cache since.
+def _carry_over(work: Workspace, parent: Run, old: Model) -> None:
+    """The parent's networks and black box, whatever has become of weights files and the cache."""
+    states = dict(old.classifier.backbones.states)
+    if not work.recipe.encoder.frozen:
+        states.pop("encoder", None)  # The head trained it, so it is not the recipe's.
+    elif work.backbones.shared and "encoder" in states:
+        states["space"] = states["encoder"]
+    work.backbones.states = states
+    work.baseline_answers = parent.test["blackbox"]
+    work.curves |= parent.record.curves
     if old.blackbox is not None:
         work.backbones.blackbox = old.blackbox.as_blackbox
     if old.projection is not None:
         work.projection = old.projection
+
+
+def _retrain(work: Workspace, old: Model, dropped: list[int], rejected: list[int]) -> Model:
     kept = np.delete(np.arange(len(old.concepts)), dropped)
     with work.clock("erase"):
         erasure = erase_cues(work, old, dropped)

@@ -10,6 +10,7 @@ from acem_core.concepts.clustering import discovery_sample
 from acem_core.concepts.discovery import Discovery, discover
 from acem_core.concepts.filtering import FilterContext
 from acem_core.data.checks import check
+from acem_core.evaluation.observation import observe
 from acem_core.features.backbones import Backbones
 from acem_core.features.extractor import Extractor
 from acem_core.features.projection import Projection
@@ -141,6 +142,12 @@ class Workspace:
         """The black box: the same encoder and training, without concepts."""
         with self.clock("blackbox"):
             return fit(self, self.recipe.blackbox, no_concepts(self.data), "blackbox")
+
+    @cached_property
+    def baseline_answers(self) -> Ints:
+        """The black box's class for each test image."""
+        table = self.table("test", IMAGE, self.baseline.backbones)
+        return observe(self.baseline.module, table).predicted
 
     def blackbox(self) -> BlackBox:
         return self.baseline.as_blackbox().to(self.runtime.device)

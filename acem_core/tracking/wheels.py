@@ -4,15 +4,20 @@ import base64
 import hashlib
 import re
 from collections.abc import Iterator
-from importlib.metadata import Distribution, distribution
+from importlib.metadata import Distribution, PackageNotFoundError, distribution
 from importlib.util import find_spec
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
+from acem_core.errors import AcemError
+
 
 def write_wheel(name: str, folder: Path) -> str:
     """Returns the file's name."""
-    installed = distribution(name)
+    try:
+        installed = distribution(name)
+    except PackageNotFoundError:
+        raise AcemError(f"The model needs the package '{name}'. Install it first.") from None
     stem = f"{re.sub(r'[-_.]+', '_', installed.name).lower()}-{installed.version}"
     files = dict(_sources(installed))
     for metadata in ("METADATA", "WHEEL", "entry_points.txt"):

@@ -3,10 +3,12 @@ import shutil
 from pathlib import Path
 
 import pytest
+from safetensors.torch import load_file, save_file
 
 import acem_core
 from acem_core import AcemError
 from acem_core.runs.record import Run
+from acem_plugins.heads.cem import Cem
 from tests import toys
 
 
@@ -78,3 +80,28 @@ def test_data_that_has_moved_gives_the_same_refit(toy_folder, tmp_path, cli):
         acem_core.refit("a", [0], "c", ["head.use=cem"])
     assert cli("refit", "a", "--drop", "0", f"dataset.path={moved}", "--out", "c").returncode == 0
     assert Run(Path("c")).test["probabilities"] == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("head", ["grounded", "cem"])
+def test_it_does_not_depend_on_what_becomes_of_a_weights_file(recipe, tmp_path, monkeypatch, head):
+    own = toys.write_weights(tmp_path / "own.safetensors")
+    parent = acem_core.run(recipe, toys.frozen(own) | {"head.use": head}, out="parent")
+    expected = acem_core.refit("parent", [0], "expected")
+    assert (expected.test["blackbox"] == parent.test["blackbox"]).all()
+    save_file({name: tensor * 0.5 for name, tensor in load_file(own).items()}, own)
+    for change in ("overwritten", "deleted"):
+        monkeypatch.setenv("ACEM_CACHE_DIR", f"cache-{change}")
+        child = acem_core.refit("parent", [0], change)
+        for name in ("blackbox", "probabilities"):
+            assert child.test[name] == pytest.approx(expected.test[name], abs=1e-4)
+        own.unlink(missing_ok=True)
+
+
+def test_it_takes_options_as_the_plugin_upgrades_them(recipe, monkeypatch):
+    def upgrade(version, options, state):
+        return options | {"randint": options["randint"] * 2}, state
+
+    acem_core.run(recipe, {"head.use": "cem", "head.randint": 0.2}, out="a")
+    monkeypatch.setattr(Cem, "state_version", Cem.state_version + 1)
+    monkeypatch.setattr(Cem, "upgrade", upgrade)
+    assert acem_core.refit("a", [0], "b").record.recipe["head"]["randint"] == 0.4

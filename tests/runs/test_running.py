@@ -111,6 +111,26 @@ def test_your_own_classifier_is_the_black_box(recipe, tmp_path):
     assert [run.record.classes[n] for n in run.test["blackbox"]] == [order[n] for n in expected]
 
 
+def test_a_classifier_with_outputs_in_another_order_is_noticed(recipe, toy_folder, tmp_path):
+    import timm
+    from safetensors.torch import save_file
+    from sklearn.linear_model import LogisticRegression
+
+    order, files = ["rose", "berry", "leaf"], sorted(toy_folder.glob("*/*.png"))
+    own = toys.write_weights(tmp_path / "own.safetensors", classes=3)
+    network = timm.create_model("test_resnet", num_classes=3, checkpoint_path=own).eval()
+    pixels = torch.tensor(np.stack([Image.open(file) for file in files])).permute(0, 3, 1, 2)
+    vectors = network.forward_head(network.forward_features(pixels / 2.55), pre_logits=True)
+    labels = [order.index(file.parent.name) for file in files]
+    probe = LogisticRegression(max_iter=1000).fit(vectors.detach(), labels)
+    last = {"fc.weight": probe.coef_, "fc.bias": probe.intercept_}
+    last = {name: torch.tensor(array).float().contiguous() for name, array in last.items()}
+    save_file(network.state_dict() | last, own)
+    changes = toys.frozen(own, mean=[0, 0, 0], std=[0.01] * 3) | {"blackbox.use": "classifier"}
+    with pytest.raises(AcemError, match="as rose, berry, leaf"):
+        acem_core.run(recipe, changes)
+
+
 @pytest.mark.parametrize("head", ["grounded", "cem", "cbm"])
 def test_a_model_trained_on_any_device_predicts_on_the_cpu(recipe, toy_folder, head, device):
     compute = {"device": device, "precision": "auto"}

@@ -11,6 +11,8 @@ from acem_core.api import AcemError, Head, listed
 if TYPE_CHECKING:
     from acem_core.api import Bottleneck, Shape, Task
 
+CLEAR_DEVIATIONS = 3
+
 
 class BlackBoxHead(Head):
     """No concepts: a linear probe, or a small network, on the encoder's vector.
@@ -72,4 +74,26 @@ class OwnClassifier(Head):
                 f"The network has {outputs} outputs, which do not match the data's classes "
                 f"({listed(task.classes)}). List the class of each output in blackbox.classes."
             )
-        return OwnClassifierModule(task.shape, [names.index(name) for name in task.classes])
+        order = [names.index(name) for name in task.classes]
+        if self.classes is None:
+            _check_order(task, order)
+        return OwnClassifierModule(task.shape, order)
+
+
+def _check_order(task: Task, assumed: list[int]) -> None:
+    """Refuse a guess at the outputs' classes that the training images speak against."""
+    import numpy as np
+    from scipy.optimize import linear_sum_assignment
+
+    counts = np.zeros((len(assumed), len(assumed)))
+    for rows, features in task.train.features.batches():
+        np.add.at(counts, (features.logits.argmax(1).numpy(), task.train.labels[rows]), 1)
+    _, best = linear_sum_assignment(counts, maximize=True)
+    usual, most = counts[assumed].trace(), counts[:, best].trace()
+    if most - usual > CLEAR_DEVIATIONS * np.sqrt(most + usual) and most > 1.25 * usual:
+        raise AcemError(
+            f"The network's outputs do not seem to be in order of name: read so, it gets "
+            f"{usual:.0f} of {counts.sum():.0f} training images right, and {most:.0f} as "
+            f"{listed([task.classes[label] for label in best])}. List the class of each output "
+            "in blackbox.classes."
+        )
