@@ -63,9 +63,10 @@ def refit(
     out: Out = None,
 ) -> None:
     """Train a run's model again without some concepts, or the cues behind them."""
+    from acem_core.model.concepts import IDS
     from acem_core.runs.refit import refit
 
-    lists = (text.split(",") if re.fullmatch(r"\d+(, ?\d+)+", text) else [text] for text in drop)
+    lists = (text.split(",") if re.fullmatch(IDS, text) else [text] for text in drop)
     conclude(refit(folder, list(chain.from_iterable(lists)), out, overrides or ()))
 
 

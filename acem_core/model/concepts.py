@@ -19,6 +19,8 @@ Interventions: TypeAlias = Mapping[int | str, float] | Mapping[int, float] | Map
 
 NAMES = "names.json"
 MAX_NAME = 200
+IDS = r"\d+(, ?\d+)*"
+"""One id or several, as typed. No name may look like this."""
 
 
 @dataclass
@@ -81,7 +83,7 @@ class Concepts:
     def rename(self, concept: int | str, name: str) -> None:
         """Name a concept and save the name at once. An empty name removes it."""
         id, name = self.ids[self.position(concept)], " ".join(name.split())
-        if len(name) > MAX_NAME or re.fullmatch(r"(?i)(concept )?\d+(, ?\d+)*", name):
+        if len(name) > MAX_NAME or re.fullmatch(f"(?i)(concept )?{IDS}", name):
             raise AcemError(f"A name has at most {MAX_NAME} characters, and cannot look like ids.")
         if self.folder is None:
             return self._rename(id, name)

@@ -39,9 +39,10 @@ def expand(images: Inputs, size: Size) -> Iterator[Source]:
     elif isinstance(images, list | tuple):
         yield from [source for each in images for source in expand(each, size)]
     else:
-        for source in (source for each in images for source in expand(each, size)):
-            # Its next step may refill this array, close this image or seek another frame of it.
-            yield source if isinstance(source, Path | bytes) else read(source, size)
+        for each in images:
+            for source in expand(each, size):
+                # The next step may refill this array, close this image or seek another frame.
+                yield source if isinstance(source, Path | bytes) else read(source, size)
 
 
 def read(source: Source, size: Size) -> Pixels | UnreadableImage:

@@ -11,7 +11,8 @@ from acem_core.api import AcemError, Head, listed
 if TYPE_CHECKING:
     from acem_core.api import Bottleneck, Shape, Task
 
-CLEAR_DEVIATIONS = 3
+CLEAR_DEVIATIONS, CLEAR_RATIO = 3, 1.25
+"""Another order of outputs must get more images right by both of these."""
 
 
 class BlackBoxHead(Head):
@@ -90,7 +91,7 @@ def _check_order(task: Task, assumed: list[int]) -> None:
         np.add.at(counts, (features.logits.argmax(1).numpy(), task.train.labels[rows]), 1)
     _, best = linear_sum_assignment(counts, maximize=True)
     usual, most = counts[assumed].trace(), counts[:, best].trace()
-    if most - usual > CLEAR_DEVIATIONS * np.sqrt(most + usual) and most > 1.25 * usual:
+    if most - usual > CLEAR_DEVIATIONS * np.sqrt(most + usual) and most > CLEAR_RATIO * usual:
         raise AcemError(
             f"The network's outputs do not seem to be in order of name: read so, it gets "
             f"{usual:.0f} of {counts.sum():.0f} training images right, and {most:.0f} as "
