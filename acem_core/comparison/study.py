@@ -23,6 +23,7 @@ from acem_core.tracking.tracker import MlflowTracker, log_finished, open_tracker
 
 MARKER = "comparison.id"
 """Marks a comparison's folder, and holds the id of its MLflow run."""
+SUPERSEDED = " (superseded)"
 
 
 def compare(
@@ -57,6 +58,7 @@ def compare(
             with store.reaching(f"The results are safe in {folder}. Run the same command again."):
                 for file in files:
                     parent.client.log_artifact(parent.run_id, str(file))
+                _mark_superseded(parent, results)
             parent.failed = bool(failures)
     return Comparison(folder, results, failures)
 
@@ -104,6 +106,17 @@ def _run_all(
         if runs:
             results.append(Result(candidate.name, runs))
     return results, failures
+
+
+def _mark_superseded(parent: MlflowTracker, results: list[Result]) -> None:
+    """When data or code has changed, earlier runs have the same names as those in the table."""
+    current = {run.record.name: run.record.run_id for result in results for run in result.runs}
+    query = f"tags.mlflow.parentRunId = '{parent.run_id}' and status = 'FINISHED'"
+    for child in parent.client.search_runs([parent.experiment_id], query, max_results=50_000):
+        name, id = child.info.run_name.removesuffix(SUPERSEDED), child.info.run_id
+        marked = name + SUPERSEDED * (current.get(name) != id)
+        if name in current and marked != child.info.run_name:
+            parent.client.update_run(id, name=marked)
 
 
 def _key(recipe: Recipe, fingerprints: dict[str, str]) -> str:

@@ -1,4 +1,5 @@
 import csv
+import shutil
 from pathlib import Path
 from statistics import mean, stdev
 
@@ -70,6 +71,26 @@ def test_it_resumes_nests_and_tabulates(recipe, store, cli, monkeypatch):
     children = store.search_runs(["1"], f"tags.mlflow.parentRunId = '{parent.info.run_id}'")
     assert [run.info.status for run in [parent, *children]] == ["FINISHED"] * 5
     assert "accuracy_cas.png" in [each.path for each in store.list_artifacts(parent.info.run_id)]
+
+
+def test_runs_on_data_that_has_since_changed_are_marked(recipe, toy_folder, store):
+    photos = shutil.copytree(toy_folder, Path("photos").resolve())
+    recipe |= {"tracking": {"enabled": True}, "head": {"use": "blackbox"}}
+
+    def compare():
+        (result,) = acem_core.compare(recipe, {"dataset.path": photos}).results
+        return result.runs[0].record.run_id
+
+    def marked(*ids):
+        return [store.get_run(id).info.run_name.endswith(" (superseded)") for id in ids]
+
+    first = compare()
+    aside = shutil.move(photos / "leaf/000.png", "aside.png")
+    second = compare()
+    assert marked(first, second) == [True, False]
+    shutil.move(aside, photos / "leaf/000.png")
+    assert compare() == first
+    assert marked(first, second) == [False, True]
 
 
 def test_a_failing_candidate_costs_the_others_nothing(recipe):
