@@ -17,22 +17,28 @@ function withHeld(group, reasons, answer) {
 const question = () => ({ image: state.image, changes: state.changes });
 const currentView = () => ({ photo, concepts: state.concepts, title: nameField, controls: switches });
 
-async function choose(image) {
-  Object.assign(state, { image, changes: {} });
+// Each tab keeps its own, through reloads.
+const questionKey = () => `question-${state.run.key}`;
+const lastQuestion = () => JSON.parse(sessionStorage.getItem(questionKey()));
+
+async function choose(image, changes) {
+  Object.assign(state, { image, changes });
   kept.clear();
+  for (const id of Object.keys(changes)) kept.add(Number(id));
   held = null;
   await ask(loadPhoto(`images/${image}`));
 }
 
 async function ask(loading = photo) {
   const turn = ++asked;
+  sessionStorage.setItem(questionKey(), JSON.stringify(question()));
   byId("stage").setAttribute("aria-busy", "true");
   try {
     const [answer, loaded] = await Promise.all([
       request("explain", { ...question(), also: [...kept] }), loading]);
     if (turn !== asked) return; // A later question has overtaken this one.
+    if (loaded !== photo) listed(answer).forEach((id) => kept.add(id));
     photo = loaded;
-    if (!kept.size) listed(answer).forEach((id) => kept.add(id));
     keepingFocus(byId("stage"), drawAnswer(answer));
     byId("spoken").textContent = `Predicted ${answer.account.label}, ${chance(answer.account.probability)}`;
   } catch (error) {

@@ -22,9 +22,9 @@ function markChosen(image) {
   }
 }
 
-function pick(image) {
+function pick(image, changes = {}) {
   markChosen(image);
-  return choose(image);
+  return choose(image, changes);
 }
 
 function thumbnail([row, truth, predicted]) {
@@ -54,9 +54,7 @@ async function upload(file) {
   if (file.size > state.run.maxUpload) {
     throw new Error(`${file.name} is over the limit of ${state.run.maxUpload / 2 ** 20} MB.`);
   }
-  const { image } = await request("uploads", file).catch((error) => {
-    throw new Error(error.message.replace("that file", () => file.name));
-  });
+  const { image } = await request(`uploads?${new URLSearchParams({ name: file.name })}`, file);
   show(byId("message")); // It may still be about an earlier file.
   openTab("images");
   await pick(image);
@@ -76,7 +74,8 @@ async function loadRun() {
   restoreRejections();
   drawGallery();
   const first = await browse();
-  if (state.image ?? first) await pick(state.image ?? first);
+  const { image, changes } = lastQuestion() ?? { image: state.image ?? first };
+  if (image) await pick(image, changes);
 }
 
 async function start() {

@@ -117,8 +117,8 @@ def create_app(folder: Path, overrides: Overrides = ()) -> FastAPI:
         return _Json(served(shown).browse(selection, label))
 
     @app.post("/api/uploads")
-    async def upload(request: Request) -> Response:
-        return _Json({"image": await run_in_threadpool(uploads.add, await request.body())})
+    async def upload(request: Request, name: str = "that file") -> Response:
+        return _Json({"image": await run_in_threadpool(uploads.add, await request.body(), name)})
 
     @app.post("/api/explain")
     def explain(question: Question, shown: Shown = None) -> Response:

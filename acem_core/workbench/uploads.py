@@ -14,12 +14,12 @@ class Uploads:
         self._contents: dict[str, bytes] = {}
         self._lock = Lock()
 
-    def add(self, content: bytes) -> str:
+    def add(self, content: bytes, name: str) -> str:
         with self._lock:  # One at a time, since a small file can unpack into a large image.
             try:
                 open_image(content, at_least=1)
             except UnreadableImage as error:
-                raise AcemError(f"Cannot read that file: {error}.") from None
+                raise AcemError(f"Cannot read {name}: {error}.") from None
             key = f"upload-{uuid4().hex}"
             self._contents = dict([*self._contents.items(), (key, content)][-KEPT:])
         return key

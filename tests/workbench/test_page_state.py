@@ -91,3 +91,18 @@ def test_a_search_puts_the_id_first_and_ignores_separators(marked_run, server, p
     for query, id in ((last, last), ("wing bar", first)):
         gallery.get_by_role("searchbox").fill(query)
         expect(gallery.locator(".card").first).to_have_attribute("data-concept", id)
+
+
+def test_a_reload_keeps_the_image_and_its_switches(server, page):
+    page.goto(server.url)
+    expect(page.locator(".prediction")).to_be_visible()
+    chosen = page.locator(".thumb").nth(4)
+    chosen.click()
+    expect(page.locator("#stage")).not_to_have_attribute("aria-busy", "true")
+    switch = page.locator("[data-group=deciding] .switches").get_by_text("No").first
+    label = switch.get_attribute("aria-label")
+    switch.click()
+    expect(page.locator(".hint")).to_contain_text("1 concept set by you")
+    page.reload()
+    expect(chosen).to_have_attribute("aria-current", "true")
+    expect(page.get_by_label(label).first).to_have_attribute("aria-pressed", "true")
