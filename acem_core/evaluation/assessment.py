@@ -16,7 +16,7 @@ from acem_core.model.model import Model
 from acem_core.model.saving import load
 from acem_core.progress import progress
 from acem_core.recipe.layers import Overrides, dataset_only
-from acem_core.recipe.model import load_recipe
+from acem_core.recipe.model import RecipeError, load_recipe
 
 SIGNIFICANCE = 0.05
 
@@ -110,7 +110,10 @@ def _labelled(path: Path, overrides: Overrides) -> tuple[tuple[str, ...], Split,
         raise AcemError(f"{path} does not exist. Give a folder with a folder a class, or a table.")
     changes = dataset_only(overrides)
     recipe = {"dataset": {"use": "table" if path.is_file() else "folder"}}
-    data = load_recipe(recipe, changes | {"dataset.path": path}).dataset.load_given()
+    try:
+        data = load_recipe(recipe, changes | {"dataset.path": path}).dataset.load_given()
+    except RecipeError as error:  # The user has given no recipe.
+        raise AcemError("\n".join(error.lines)) from None
     *unused, last = (name for name, split in data.splits.items() if len(split))
     notes = [f"Only the {last} split was used."] if unused else []
     return data.classes, data.splits[last], [*data.notes, *notes]

@@ -24,6 +24,21 @@ from acem_core.recipe.layers import Overrides, RecipeSource, stack
 from acem_core.settings import Settings
 
 
+class RecipeError(AcemError):
+    def __init__(self, mistakes: dict[str, str]) -> None:
+        super().__init__(mistakes)
+        self.mistakes = mistakes
+        """What is wrong, by dotted key."""
+
+    def __str__(self) -> str:
+        count = "a mistake" if len(self.mistakes) == 1 else f"{len(self.mistakes)} mistakes"
+        return "\n  ".join([f"The recipe has {count}:", *self.lines])
+
+    @property
+    def lines(self) -> list[str]:
+        return [f"{key}: {said}" for key, said in self.mistakes.items()]
+
+
 class _Choice:
     """Marks a field whose `use:` picks a component of the field's kind."""
 
@@ -138,7 +153,7 @@ def load_recipe(
     try:
         recipe = Recipe.model_validate(values, context=registry)
     except ValidationError as error:
-        raise AcemError(_report(error)) from None
+        raise RecipeError(_mistakes(error)) from None
     recipe._registry = registry
     recipe._name = "recipe" if isinstance(source, Mapping) else Path(source).stem
     return recipe
@@ -152,7 +167,7 @@ def _instances(value: object) -> Iterator[kinds.Component]:
             yield from _instances(item)
 
 
-def _report(error: ValidationError) -> str:
+def _mistakes(error: ValidationError) -> dict[str, str]:
     mistakes: dict[str, list[str]] = {}
     for found in error.errors():
         # pydantic adds the name of each alternative that it tried for a union.
@@ -163,6 +178,4 @@ def _report(error: ValidationError) -> str:
             hint = nearest(found["input"], message.split("'")[1::2])
             message += f" {hint}" if hint.endswith("?") else ""
         mistakes.setdefault(path, []).append(message)
-    lines = [f"  {path}: {' Or: '.join(dict.fromkeys(said))}" for path, said in mistakes.items()]
-    count = "a mistake" if len(lines) == 1 else f"{len(lines)} mistakes"
-    return "\n".join([f"The recipe has {count}:", *lines])
+    return {path: " Or: ".join(dict.fromkeys(said)) for path, said in mistakes.items()}

@@ -9,7 +9,7 @@ from acem_core.data.checks import CheckedData, check
 from acem_core.errors import AcemError
 from acem_core.model.model import Model
 from acem_core.recipe.layers import Overrides, dataset_only
-from acem_core.recipe.model import Recipe, load_recipe
+from acem_core.recipe.model import Recipe, RecipeError, load_recipe
 from acem_core.runs.record import Run, files_of
 from acem_core.settings import SAVED
 
@@ -22,8 +22,8 @@ def recipe_of(run: Run, model: Model, overrides: Overrides, name: str) -> Recipe
     stored = run.record.recipe | _as_saved(run, model)
     try:
         return load_recipe(stored, changes, [entry.value for entry in model.registry.components])
-    except AcemError as error:
-        if overrides or "dataset." not in str(error):
+    except RecipeError as error:
+        if overrides or not any(key.startswith("dataset.") for key in error.mistakes):
             raise
         raise AcemError(f"{error}\n{IF_MOVED}") from None
 

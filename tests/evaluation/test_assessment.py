@@ -73,3 +73,8 @@ def test_a_table_is_scored_whole_or_by_its_test_split(toy_run, tmp_path, cli):
 def test_only_dataset_options_are_accepted(toy_run, toy_folder):
     with pytest.raises(AcemError, match=r"images\.size: only dataset options"):
         acem_core.assess(toy_run.model, toy_folder, ["images.size=64"])
+
+
+def test_a_misspelt_option_is_not_blamed_on_a_recipe(toy_run, toy_folder):
+    with pytest.raises(AcemError, match=r"^dataset.*Did you mean 'seed'"):
+        acem_core.assess(toy_run.model, toy_folder, ["dataset.sead=1"])
