@@ -83,6 +83,8 @@ class Concepts:
     def rename(self, concept: int | str, name: str) -> None:
         """Name a concept and save the name at once. An empty name removes it."""
         id, name = self.ids[self.position(concept)], " ".join(name.split())
+        if not any(map(str.isprintable, name.replace(" ", ""))):  # Such as a zero-width space.
+            name = ""
         if len(name) > MAX_NAME or re.fullmatch(f"(?i)(concept )?{IDS}", name):
             raise AcemError(f"A name has at most {MAX_NAME} characters, and cannot look like ids.")
         if self.folder is None:

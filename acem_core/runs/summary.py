@@ -42,15 +42,18 @@ def summarise(metrics: Mapping[str, float]) -> list[str]:
         )
     if "trust/deletion_drop" in metrics:
         sentences.append(
-            "Blanking a concept's region lowers its probability by "
-            f"{metrics['trust/deletion_drop']:z.2f}; blanking as much elsewhere, by "
-            f"{metrics['trust/deletion_control']:z.2f}."
+            f"Blanking a concept's region {_lowers(metrics['trust/deletion_drop'])}; blanking as "
+            f"much elsewhere {_lowers(metrics['trust/deletion_control'])}."
         )
     if "intervene/full_accuracy" in metrics:
         sentences.append(
             f"With its concepts set to the truth, it gets {metrics['intervene/full_accuracy']:.1%}."
         )
     return sentences
+
+
+def _lowers(drop: float) -> str:
+    return f"{'raises' if round(drop, 2) < 0 else 'lowers'} its probability by {abs(drop):.2f}"
 
 
 def _reliance(metrics: Mapping[str, float]) -> str:

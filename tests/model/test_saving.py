@@ -112,6 +112,8 @@ def test_names_from_two_programs_are_both_kept_and_must_differ(model):
     for bad in ("TWO", "2", "concept 2"):
         with pytest.raises(AcemError):
             first.concepts.rename(0, bad)
+    first.concepts.rename(0, "\u200b \ufeff")
+    assert acem_core.load(model).concepts.given == {1: "two"}
 
 
 def test_no_text_in_a_csv_becomes_a_formula(model, toy_folder, cli):

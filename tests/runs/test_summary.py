@@ -70,3 +70,9 @@ def test_a_refit_names_the_concepts_that_faded(toy_run):
     old.concepts.seen_in, new.concepts.seen_in = (10, 10, 1), (5, 4, 0)
     (note,) = remarks.on_refit(old, new)
     assert f"under half as many test images: {old.concepts.ids[1]}." in note
+
+
+def test_a_probability_that_rose_is_not_said_to_fall():
+    said = summarise(SOUND | {"trust/deletion_drop": 0.3, "trust/deletion_control": -0.11})
+    assert "lowers its probability by 0.30; blanking as much elsewhere raises" in said[-1]
+    assert said[-1].endswith("by 0.11.")
