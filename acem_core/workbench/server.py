@@ -8,7 +8,7 @@ from pathlib import Path
 import uvicorn
 
 from acem_core.errors import AcemError
-from acem_core.progress import note
+from acem_core.progress import console, note
 from acem_core.recipe.layers import Overrides
 from acem_core.workbench.app import create_app
 
@@ -16,7 +16,7 @@ HOST, PORT = "127.0.0.1", 8642
 
 
 def serve(folder: Path, port: int | None = None, overrides: Overrides = ()) -> None:
-    """Blocks until it is interrupted."""
+    """Blocks until it is interrupted, which during a refit ends the process."""
     app = create_app(folder, overrides)
     with listen(port) as listener, suppress(KeyboardInterrupt):
         address = f"http://{HOST}:{listener.getsockname()[1]}"
@@ -25,6 +25,8 @@ def serve(folder: Path, port: int | None = None, overrides: Overrides = ()) -> N
         uvicorn.Server(config).run([listener])
     if app.state.refitting.status["state"] == "running":
         note("The refit was stopped before it finished. The run that it started from is unchanged.")
+        console.show_cursor()  # Its progress bar may have hidden it.
+        os._exit(130)  # An orderly exit aborts if the refit's thread is inside torch.
 
 
 def listen(port: int | None) -> socket.socket:

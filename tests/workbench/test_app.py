@@ -1,10 +1,14 @@
 import csv
 import io
 import json
+import re
 import shutil
+import subprocess
+import sys
 import threading
 import time
 from pathlib import Path
+from urllib.request import Request, urlopen
 
 import pytest
 
@@ -143,6 +147,44 @@ def test_a_name_given_during_a_refit_reaches_the_new_run(server, monkeypatch):
     assert child.record.refit.dropped == [1]
     assert child.model.concepts.given[0] == "Just in time"
     assert "Just in time" in (child.folder / "report.html").read_text("utf-8")
+
+
+ENDLESS_REFIT = """
+import torch
+from acem_core.cli import main
+from acem_core.workbench import refitting
+
+def refit(*_):
+    print("refitting", flush=True)
+    while True:
+        torch.ones(200, 200) @ torch.ones(200, 200)
+
+refitting.refit = refit
+main()
+"""
+
+
+def test_stopping_the_server_during_a_refit_is_no_crash(marked_run):
+    command = [
+        sys.executable,
+        "-Xutf8",
+        "-c",
+        ENDLESS_REFIT,
+        "serve",
+        marked_run.folder,
+        "--port=0",
+    ]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, text=True, **pipes) as process:
+        try:
+            url = re.search(r"http://\S+", process.stdout.readline())[0]
+            headers = {"x-acem": "1", "content-type": "application/json"}
+            urlopen(Request(f"{url}/api/refit", b'{"drop": [1]}', headers)).close()
+            assert process.stdout.readline() == "refitting\n"
+        finally:
+            process.terminate()
+        assert "stopped before it finished" in process.communicate()[1]
+    assert process.returncode == 130
 
 
 def test_data_that_has_moved_can_be_shown_and_refitted(toy_folder, serving, tmp_path):
