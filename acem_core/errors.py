@@ -4,6 +4,10 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 LISTED = 20
+PLUGIN_CHANGED = (
+    "Restore the plugin as it was when the model was saved, or train again. A plugin keeps old "
+    "models working with `state_version` and `upgrade`."
+)
 
 
 class AcemError(Exception):

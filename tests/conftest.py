@@ -1,7 +1,11 @@
+import importlib
 import os
 import shutil
 import sys
+import tempfile
+from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 import torch
@@ -65,6 +69,25 @@ def toy_folder(tmp_path_factory):
 @pytest.fixture
 def recipe(toy_folder):
     return toys.toy_recipe(toy_folder)
+
+
+@pytest.fixture
+def package(tmp_path):
+    """Writes files that date from before this process, and imports `own` from them."""
+
+    def write(files):
+        root = Path(tempfile.mkdtemp(dir=tmp_path))
+        for name, text in files.items():
+            (root / name).parent.mkdir(exist_ok=True)
+            (root / name).write_text(text)
+            os.utime(root / name, (1e9, 1e9))
+        sys.modules.pop("own", None)
+        sys.path.insert(0, str(root))
+        return importlib.import_module("own")
+
+    with patch.object(sys, "path", list(sys.path)):
+        yield write
+    sys.modules.pop("own", None)
 
 
 @pytest.fixture

@@ -30,7 +30,7 @@ def predict(
     values = interventions(settings)
     if as_json and as_csv:
         raise AcemError("Choose --json or --csv, not both.")
-    from acem_core.model.saving import load
+    from acem_core.model.loading import load
 
     loaded = load(model)
     loaded.concepts.interventions(values)  # A mistake here should come before any output.
@@ -105,7 +105,8 @@ def export(
     model: ModelName, destination: Annotated[Path, typer.Argument(help="A new folder.")]
 ) -> None:
     """Write a copy with all its weights, which predicts offline."""
-    from acem_core.model.saving import load, save
+    from acem_core.model.loading import load
+    from acem_core.model.saving import save
 
     save(load(model), destination, self_contained=True)
     print(f"Exported to {destination}.")

@@ -24,7 +24,7 @@ def explain(
     """Draw why an image gets its class, and why not the runner-up."""
     values = interventions(settings)
     from acem_core.explaining.account import percent
-    from acem_core.model.saving import load
+    from acem_core.model.loading import load
 
     loaded = load(model)
     explanation = loaded.explain(image, values)

@@ -17,7 +17,7 @@ from acem_core.recipe.model import Recipe
 from acem_core.runs.record import RECORD, Run
 from acem_core.runs.running import execute, slug
 from acem_core.storage.atomic import require_free, write_bytes
-from acem_core.storage.keys import core_digest, digest
+from acem_core.storage.keys import core_digest, digest, start_afresh
 from acem_core.tracking import store
 from acem_core.tracking.tracker import MlflowTracker, log_finished, open_tracker
 
@@ -41,6 +41,7 @@ def compare(
     `control` adds each candidate with random concepts. Runs that `out` already holds, with the
     same recipe, data and code, are not repeated; by default `out` follows from the candidates.
     """
+    start_afresh()
     sources = [recipes] if isinstance(recipes, str | Path | Mapping) else recipes
     candidates = plan(sources, grid, seeds, variants, control, components)
     first = candidates[0].recipes[0]

@@ -17,6 +17,7 @@ from acem_core.errors import AcemError, nearest
 T = TypeVar("T")
 LOCAL = "local"
 """Stands for the distribution of a component that was passed in from Python."""
+BUILT_IN = "acem-core"
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,8 @@ class Registry:
     def add_plugin(self, distribution: str, plugin: object) -> None:
         """Call each hook on its own, so that one that fails costs nothing else."""
         declared = getattr(plugin, "ACEM_API", None)
+        if declared is None:
+            raise AcemError(f"its module must say `ACEM_API = {hooks.API_VERSION}`")
         if declared != hooks.API_VERSION:
             raise AcemError(
                 f"it declares ACEM_API = {declared}, but this ACEM has plugin API "
@@ -74,6 +77,10 @@ class Registry:
         manager = pluggy.PluginManager(hooks.GROUP)
         manager.add_hookspecs(hooks)
         manager.register(plugin, distribution)
+        for name in dir(plugin):
+            marked = manager.parse_hookimpl_opts(plugin, name) is not None
+            if name.startswith("acem_") and hasattr(hooks, name) and not marked:
+                self.problems.append(f"{distribution}: {name}: put `@hookimpl` above it.")
         for name, caller in vars(manager.hook).items():
             try:
                 if not caller.has_spec():

@@ -12,8 +12,8 @@ from acem_core.data.folders import unify
 from acem_core.data.images import content_digest
 from acem_core.errors import AcemError, nearest
 from acem_core.evaluation.observation import balanced_accuracy
+from acem_core.model.loading import load
 from acem_core.model.model import Model
-from acem_core.model.saving import load
 from acem_core.progress import progress
 from acem_core.recipe.layers import Overrides, dataset_only
 from acem_core.recipe.model import RecipeError, load_recipe

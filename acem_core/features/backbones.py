@@ -18,6 +18,7 @@ from acem_core.features.network import Network, NetworkContext
 from acem_core.features.preparation import Preparer
 from acem_core.features.runtime import Runtime
 from acem_core.storage.keys import code_digest, digest
+from acem_core.storage.tensors import load_state
 
 if TYPE_CHECKING:
     from acem_core.heads.blackbox import BlackBox
@@ -41,7 +42,7 @@ class Backbones:
     blackbox: Callable[[], BlackBox]
     states: Mapping[str, Mapping[str, Tensor]] = field(default_factory=dict)
     """Saved or trained weights, for "encoder" and "space"."""
-    verify: Callable[[str, Network], None] = lambda role, network: None
+    verify: Callable[[str, Network, Size], None] = lambda role, network, size: None
     """Called on each network as it is built."""
     _built: _BuiltSpace = field(default_factory=_BuiltSpace)
 
@@ -107,8 +108,8 @@ class Backbones:
         state = self.states.get(role)
         network = backbone.build(NetworkContext(size, blackbox, state))
         if state is not None:
-            network.load_state_dict(state)
-        self.verify(role, network)
+            load_state(network, state, backbone.name)
+        self.verify(role, network, size)
         return network.eval()
 
 

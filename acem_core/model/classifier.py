@@ -10,6 +10,7 @@ from acem_core.components.kinds import Head
 from acem_core.features.backbones import Backbones
 from acem_core.heads.blackbox import BlackBox
 from acem_core.heads.bottleneck import Bottleneck, Shape
+from acem_core.storage.tensors import load_state
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Classifier:
         cls, head: Head, shape: Shape, state: Mapping[str, Tensor], backbones: Backbones
     ) -> Self:
         module = head.build(shape)
-        module.load_state_dict(state)
+        load_state(module, state, head.name)
         return cls(head, module.eval().requires_grad_(False), backbones)
 
     def as_blackbox(self) -> BlackBox:

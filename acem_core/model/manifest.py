@@ -9,7 +9,7 @@ from torch import Tensor
 
 from acem_core.components.kinds import Component
 from acem_core.components.registry import Registry
-from acem_core.errors import AcemError
+from acem_core.errors import PLUGIN_CHANGED, AcemError, listed
 from acem_core.heads.bottleneck import Shape
 from acem_core.settings import SAVED
 from acem_core.storage.keys import digest
@@ -29,6 +29,8 @@ class Part(BaseModel):
     """Of a network's weights, whether they are stored or fetched by name."""
     shape: Shape | None = None
     """Of a head."""
+    source: str | None = None
+    """The digest of a plugin's files, if the model has its answer to a probe."""
 
     @classmethod
     def of(cls, component: Component, registry: Registry, **facts: Any) -> Self:
@@ -52,10 +54,16 @@ class Part(BaseModel):
                 state.update(upgraded)
                 self.checksum = None if state else self.checksum
             restored = component.model_validate(options, context=SAVED)
-        except (NotImplementedError, ValidationError):
+        except NotImplementedError:
             raise AcemError(
                 f"The installed '{self.use}' (state version {component.state_version}) cannot read "
                 f"what it saved at version {self.state_version}. Install the release that saved it."
+            ) from None
+        except ValidationError as error:
+            names = listed(sorted({str(*found["loc"][:1]) for found in error.errors()}))
+            raise AcemError(
+                f"The installed '{self.use}' cannot read the options that it saved: {names}. "
+                f"{PLUGIN_CHANGED}"
             ) from None
         assert isinstance(restored, kind)
         return restored

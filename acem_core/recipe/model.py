@@ -51,6 +51,10 @@ class _Choice:
             registry: Registry = info.context or installed()
             options = dict(stated) if isinstance(stated, Mapping) else {"use": stated}
             use = options.pop("use", None)
+            if isinstance(use, type) and issubclass(use, base):
+                return use.model_validate(options)
+            if isinstance(use, type | kinds.Component) and hasattr(use, "kind"):
+                raise ValueError(f"That component's kind is {use.kind}, not {base.kind}.")
             if not isinstance(use, str):
                 names = ", ".join(sorted(entry.name for entry in registry.of_kind(base.kind)))
                 raise ValueError(f"Say which {base.kind} to use: `{{use: NAME}}`, one of {names}.")
@@ -133,6 +137,10 @@ class Recipe(Settings):
     def name(self) -> str:
         return self._name
 
+    @property
+    def classes(self) -> set[type[kinds.Component]]:
+        return set(_classes([dict(self), self.concepts.aggregator]))
+
     def filled(self) -> dict[str, Any]:
         """Every option with its value, defaults included."""
         return self.model_dump(mode="json", context=self._registry)
@@ -149,7 +157,7 @@ def load_recipe(
     """Read, combine and check a recipe. One error lists every mistake."""
     registry = installed().including(components)
     values = stack(source, overrides, registry)
-    registry = registry.including(map(type, _instances(values)))
+    registry = registry.including(_classes(values))
     try:
         recipe = Recipe.model_validate(values, context=registry)
     except ValidationError as error:
@@ -159,12 +167,14 @@ def load_recipe(
     return recipe
 
 
-def _instances(value: object) -> Iterator[kinds.Component]:
+def _classes(value: object) -> Iterator[type[kinds.Component]]:
     if isinstance(value, kinds.Component):
+        yield type(value)
+    elif isinstance(value, type) and issubclass(value, kinds.Component):
         yield value
     elif isinstance(value, Mapping | list):
         for item in value.values() if isinstance(value, Mapping) else value:
-            yield from _instances(item)
+            yield from _classes(item)
 
 
 def _mistakes(error: ValidationError) -> dict[str, str]:

@@ -8,8 +8,8 @@ import numpy as np
 
 from acem_core.arrays import Floats, Ints
 from acem_core.model.concepts import Concepts
+from acem_core.model.loading import read_concepts
 from acem_core.model.manifest import Manifest
-from acem_core.model.saving import read_concepts
 from acem_core.runs.record import MODEL, Run
 
 PER_CLASS, PER_CONCEPT = 12, 4

@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from acem_core.components.kinds import Component
 from acem_core.data.checks import CheckedData, check
-from acem_core.errors import AcemError
+from acem_core.errors import AcemError, listed
 from acem_core.model.model import Model
 from acem_core.recipe.layers import Overrides, dataset_only
 from acem_core.recipe.model import Recipe, RecipeError, load_recipe
@@ -23,9 +23,12 @@ def recipe_of(run: Run, model: Model, overrides: Overrides, name: str) -> Recipe
     try:
         return load_recipe(stored, changes, [entry.value for entry in model.registry.components])
     except RecipeError as error:
-        if overrides or not any(key.startswith("dataset.") for key in error.mistakes):
-            raise
-        raise AcemError(f"{error}\n{IF_MOVED}") from None
+        hints, moved = [], [key.startswith("dataset.") for key in error.mistakes]
+        if any(moved) and not overrides:
+            hints.append(IF_MOVED)
+        if not all(moved) and (gone := run.record.versions.keys() - model.registry.versions.keys()):
+            hints.append(f"The run had plugins that are not installed now: {listed(sorted(gone))}.")
+        raise AcemError("\n".join([str(error), *hints])) from None
 
 
 def _as_saved(run: Run, model: Model) -> dict[str, Component]:

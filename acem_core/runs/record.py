@@ -123,7 +123,7 @@ class Run:
 
     @cached_property
     def model(self) -> "Model":
-        from acem_core.model.saving import load
+        from acem_core.model.loading import load
 
         return load(self.folder / MODEL, components=[e.value for e in self.registry.components])
 

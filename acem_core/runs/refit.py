@@ -12,8 +12,8 @@ from acem_core.concepts.labelling import label
 from acem_core.errors import AcemError
 from acem_core.heads.task import Parent
 from acem_core.model.concepts import Concepts
+from acem_core.model.loading import load
 from acem_core.model.model import Model
-from acem_core.model.saving import load
 from acem_core.recipe.layers import Overrides
 from acem_core.runs import remarks
 from acem_core.runs.cues import erase_cues
@@ -24,7 +24,7 @@ from acem_core.runs.record import MODEL, Refit, Run
 from acem_core.runs.running import execute
 from acem_core.runs.supervision import Supervision, supervise
 from acem_core.runs.workspace import SEGMENTS, Workspace
-from acem_core.storage.keys import digest
+from acem_core.storage.keys import digest, start_afresh
 
 
 def refit(
@@ -37,6 +37,7 @@ def refit(
 ) -> Run:
     """A new run without the concepts in `drop`, by id or name. The old run is not touched.
     If the data has moved, `overrides` such as `dataset.path=NEW` say where it is."""
+    start_afresh()
     parent = Run(Path(folder).expanduser().resolve())
     record = parent.record
     name = f"{record.name.removesuffix(' refit')} refit"

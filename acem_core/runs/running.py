@@ -1,12 +1,15 @@
 """From a recipe to a run folder and an MLflow run."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from uuid import uuid4
 
 from acem_core.components.kinds import Component
+from acem_core.components.registry import BUILT_IN
+from acem_core.errors import AcemError
 from acem_core.recipe.layers import Overrides, RecipeSource
 from acem_core.recipe.model import Recipe, load_recipe
 from acem_core.report.page import write_report
@@ -17,6 +20,7 @@ from acem_core.runs.workspace import Workspace
 from acem_core.runs.writing import write_run
 from acem_core.storage.atomic import new_folder, require_free
 from acem_core.storage.cache import Cache
+from acem_core.storage.keys import start_afresh
 from acem_core.tracking.tracker import track
 
 
@@ -33,6 +37,7 @@ def run(
     mapping by dotted key, whose values may be component instances. `out` must be a new folder.
     `components` are classes that the recipe may name although no package provides them.
     """
+    start_afresh()
     return execute(load_recipe(recipe, overrides, components), out)
 
 
@@ -47,7 +52,7 @@ def execute(
     )
     require_free(folder)
     clock = Clock()
-    with track(recipe, tags or {}) as tracker:
+    with _suspecting_plugins(recipe), track(recipe, tags or {}) as tracker:
         with Cache() as cache:
             work = Workspace(recipe, cache, clock)
             work.on_curve = tracker.log_curve
@@ -58,6 +63,22 @@ def execute(
         finished = Run(folder, recipe.registry)
         tracker.log_run(finished)
     return finished
+
+
+@contextmanager
+def _suspecting_plugins(recipe: Recipe) -> Iterator[None]:
+    """A component that returns the wrong thing tends to fail later, inside the core."""
+    try:
+        yield
+    except Exception as error:
+        entries = (recipe.registry.entry(each) for each in recipe.classes)
+        foreign = sorted({each.qualified for each in entries if each.distribution != BUILT_IN})
+        if foreign and not isinstance(error, AcemError):
+            error.add_note(
+                f"This run uses {', '.join(foreign)}. To find a mistake in a component, pass it to "
+                "acem_core.conformance.check_component."
+            )
+        raise
 
 
 def fresh_folder(name: str) -> Path:

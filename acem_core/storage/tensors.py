@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from acem_core.errors import PLUGIN_CHANGED, AcemError
 from acem_core.storage.blobs import Arrays
 
 
@@ -18,3 +19,12 @@ def section(arrays: Arrays, prefix: str) -> dict[str, Tensor]:
         for name, array in arrays.items()
         if name.startswith(f"{prefix}/")
     }
+
+
+def load_state(module: nn.Module, state: Mapping[str, Tensor], component: str) -> None:
+    try:
+        module.load_state_dict(state)
+    except RuntimeError as error:
+        raise AcemError(
+            f"The saved tensors do not fit '{component}'. {error!s:.500}\n{PLUGIN_CHANGED}"
+        ) from None

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from acem_core.errors import AcemError
+from acem_core.progress import note
 from acem_core.tracking.store import import_mlflow
 from acem_core.tracking.wheels import write_wheel
 
@@ -18,13 +19,18 @@ if TYPE_CHECKING:
 
 
 def save_pyfunc(model: Path, destination: Path) -> None:
-    from acem_core.components.registry import LOCAL
+    from acem_core.components.registry import BUILT_IN, LOCAL
     from acem_core.model.manifest import Manifest
 
     used = {part.use.partition(":")[0] for part in Manifest.read(model).parts.values()}
+    if LOCAL in used:
+        note(
+            "MLflow cannot serve this model, since it has a component that no package provides. "
+            "Open it with acem_core.load(URI, components=[...])."
+        )
     # ACEM and its plugins need not be on a package index, so the model brings them along.
     wheels = model.with_name("wheels")
-    names = [write_wheel(name, wheels) for name in sorted((used | {"acem-core"}) - {LOCAL})]
+    names = [write_wheel(name, wheels) for name in sorted((used | {BUILT_IN}) - {LOCAL})]
     import_mlflow().pyfunc.save_model(
         str(destination),
         loader_module=__name__,
@@ -36,7 +42,7 @@ def save_pyfunc(model: Path, destination: Path) -> None:
 
 class _Served:
     def __init__(self, folder: str) -> None:
-        from acem_core.model.saving import load
+        from acem_core.model.loading import load
 
         self.model = load(folder)
 

@@ -56,6 +56,14 @@ def test_another_api_version_is_refused():
         Registry().add_plugin("one", plugin(api=2))
 
 
+def test_a_forgotten_declaration_is_named():
+    registry = Registry()
+    with pytest.raises(AcemError, match="must say `ACEM_API = 1`"):
+        registry.add_plugin("one", SimpleNamespace())
+    registry.add_plugin("two", SimpleNamespace(ACEM_API=1, acem_segmenters=lambda: [Halves]))
+    assert registry.problems == ["two: acem_segmenters: put `@hookimpl` above it."]
+
+
 def test_a_plugin_that_cannot_be_imported_is_reported_and_stops_nothing(tmp_path):
     info = tmp_path / "broken-1.0.dist-info"
     info.mkdir()

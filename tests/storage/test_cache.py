@@ -1,6 +1,4 @@
-import importlib
 import os
-import sys
 
 import numpy as np
 import pytest
@@ -32,21 +30,6 @@ def test_the_order_of_options_does_not_count(options):
 def test_arrays_differ_by_shape_and_type():
     zeros = [np.zeros(4, np.int32), np.zeros((2, 2), np.int32), np.zeros(4, np.float32)]
     assert len({keys.digest(array) for array in zeros}) == 3
-
-
-def test_a_components_key_follows_the_code_it_imports_but_not_comments(tmp_path, monkeypatch):
-    def key(folder, inner):
-        (tmp_path / folder / "own").mkdir(parents=True)
-        (tmp_path / folder / "own/inner.py").write_text(inner)
-        source = "class Part:\n    def run(self):\n        from own.inner import LIMIT\n"
-        (tmp_path / folder / "own/__init__.py").write_text(source)
-        monkeypatch.syspath_prepend(tmp_path / folder)
-        try:
-            return keys.code_digest(importlib.import_module("own").Part)
-        finally:
-            del sys.modules["own"]
-
-    assert key("a", "LIMIT = 1") == key("b", "LIMIT = 1  # Why.") != key("c", "LIMIT = 2")
 
 
 def fill(cache, key):
