@@ -84,12 +84,18 @@ def _axes(grid: Grid) -> dict[str, list[tuple[str, Any]]]:
     """For each key, its values and how to show them."""
     if isinstance(grid, Mapping):
         lists = {k: v if isinstance(v, list | tuple) and v else [v] for k, v in grid.items()}
-        return {key: [(str(getattr(v, "name", v)), v) for v in each] for key, each in lists.items()}
+        return {key: [(_shown(v), v) for v in each] for key, each in lists.items()}
     axes = {}
     for text in grid:
         key, _, values = text.partition("=")
         axes[key.strip()] = [(part, parse_value(part, key)) for part in _alternatives(values)]
     return axes
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, Component) and (options := value.model_dump(exclude_defaults=True)):
+        return f"{value.name}({', '.join(f'{key}={each}' for key, each in options.items())})"
+    return str(getattr(value, "name", value))
 
 
 def _alternatives(text: str) -> list[str]:

@@ -13,6 +13,7 @@ from acem_core.components.kinds import Filter
 from acem_core.concepts.clusters import Cluster, Dropped
 from acem_core.data.dataset import ImageSource
 from acem_core.data.images import read_pixels
+from acem_core.errors import AcemError
 from acem_core.features.readout import cut_patch
 from acem_core.features.table import FeatureTable
 
@@ -58,7 +59,12 @@ def apply_filters(
 ) -> tuple[list[Cluster], list[Dropped]]:
     dropped: list[Dropped] = []
     for each in filters:
-        results = each.apply(clusters, context) if clusters else []
+        results = list(each.apply(clusters, context)) if clusters else []
+        if sum(isinstance(result, Cluster | Dropped) for result in results) != len(clusters):
+            raise AcemError(
+                f"The filter '{each.name}' must return each cluster, or `cluster.drop(reason)` "
+                "in its place."
+            )
         clusters = [result for result in results if isinstance(result, Cluster)]
         dropped += [replace(r, by=each.name) for r in results if isinstance(r, Dropped)]
     return clusters, dropped

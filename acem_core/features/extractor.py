@@ -14,6 +14,7 @@ from torch import Tensor
 
 from acem_core.arrays import Bools, Pixels, Size
 from acem_core.data.images import AnyImage, read_pixels
+from acem_core.errors import AcemError
 from acem_core.features import readout
 from acem_core.features.network import Activations, Network, as_input, checksum
 from acem_core.features.preparation import Prepared, Preparer
@@ -101,6 +102,11 @@ class Extractor:
             found["areas"], found["positions"] = readout.geometry(weights)
             if not self.patch_size:
                 found["segments"] = _stored(readout.pool(activations.map, weights))
+        if any(tensor.amax().isnan() for tensor in found.values()):
+            raise AcemError(
+                f"The network {type(self.network).__name__} gives NaN. Check its weights, and "
+                "that it does not divide by zero on a blank image."
+            )
         return {name: tensor.cpu().numpy() for name, tensor in found.items()}
 
     def _read_crops(self, pixels: Pixels, masks: Bools, width: int) -> NDArray[np.float16]:

@@ -46,7 +46,7 @@ class Preparer:
                 raise AcemError(f"{image} changed during the run. Start the run again.")
         if self.segmenter is None:
             return Prepared(pixels, None)
-        return Prepared(pixels, [self.segmenter.segment(image) for image in pixels])
+        return Prepared(pixels, [_masks(self.segmenter, image) for image in pixels])
 
     def _read(self, image: AnyImage) -> Pixels:
         try:
@@ -54,3 +54,14 @@ class Preparer:
         except UnreadableImage as error:
             name = image if isinstance(image, Path) else "an image"
             raise AcemError(f"Cannot read {name}: {error}.") from None
+
+
+def _masks(segmenter: Segmenter, image: Pixels) -> Bools:
+    masks = np.asarray(segmenter.segment(image))
+    if masks.dtype != bool or masks.ndim != 3:
+        raise AcemError(
+            f"The segmenter '{segmenter.name}' must return bool masks shaped (segments, h, w), not "
+            f"{masks.dtype} shaped {masks.shape}. From a map of labels: "
+            "labels == np.unique(labels)[:, None, None]."
+        )
+    return masks

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from acem_core.components.kinds import Component
 from acem_core.components.registry import Registry
 from acem_core.errors import AcemError
 from acem_core.recipe.reading import MAX_DEPTH, parse, read_file
@@ -29,6 +30,7 @@ def stack(source: RecipeSource, overrides: Overrides, registry: Registry) -> dic
 
 def merge(base: Any, layer: Any) -> Any:
     """Mappings merge, all else replaces, and another `use` starts its block afresh."""
+    base = _spelt_out(base)
     if not isinstance(base, Mapping) or not isinstance(layer, Mapping):
         return layer
     if "use" in layer and _plain(layer["use"]) != _plain(base.get("use")):
@@ -64,8 +66,15 @@ def parse_value(text: str, key: str) -> Any:
     return parse(text, key, Path.cwd())
 
 
+def _spelt_out(value: Any) -> Any:
+    """A component or its class, given in Python, as a block whose options can be changed."""
+    if isinstance(value, Component):
+        return {"use": type(value), **dict(value)}
+    return {"use": value} if isinstance(value, type) else value
+
+
 def _plain(use: object) -> str:
-    return str(use).rpartition(":")[2]
+    return str(getattr(use, "name", use)).rpartition(":")[2]
 
 
 def _override(base: Any, path: list[str], value: Any, key: str) -> Any:
@@ -73,7 +82,7 @@ def _override(base: Any, path: list[str], value: Any, key: str) -> Any:
         raise AcemError(f"{key[:80]}: nested more than {MAX_DEPTH} deep.")
     if not path:
         return merge(base, value)
-    step, *rest = path
+    (step, *rest), base = path, _spelt_out(base)
     if isinstance(base, list):
         if not step.isdecimal() or int(step) >= len(base):
             raise AcemError(f"{key}: '{step}' is not a position in a list of {len(base)} (from 0).")
