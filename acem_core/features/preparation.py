@@ -46,7 +46,7 @@ class Preparer:
                 raise AcemError(f"{image} changed during the run. Start the run again.")
         if self.segmenter is None:
             return Prepared(pixels, None)
-        return Prepared(pixels, [_masks(self.segmenter, image) for image in pixels])
+        return Prepared(pixels, [masks_of(self.segmenter, image) for image in pixels])
 
     def _read(self, image: AnyImage) -> Pixels:
         try:
@@ -56,7 +56,7 @@ class Preparer:
             raise AcemError(f"Cannot read {name}: {error}.") from None
 
 
-def _masks(segmenter: Segmenter, image: Pixels) -> Bools:
+def masks_of(segmenter: Segmenter, image: Pixels) -> Bools:
     masks = np.asarray(segmenter.segment(image))
     if masks.dtype != bool or masks.ndim != 3:
         raise AcemError(

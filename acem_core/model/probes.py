@@ -16,6 +16,7 @@ from acem_core.arrays import Floats, Pixels, Size
 from acem_core.components.kinds import Segmenter
 from acem_core.features.batch import Features
 from acem_core.features.network import Network, as_input
+from acem_core.features.preparation import masks_of
 from acem_core.features.readout import resize_masks
 from acem_core.heads.bottleneck import Bottleneck
 
@@ -28,7 +29,7 @@ SAMPLES = 256
 
 def of_segmenter(segmenter: Segmenter, size: Size) -> list[Tensor]:
     """How many masks each two of 64 points share, which the masks' order does not change."""
-    points = (resize_masks(segmenter.segment(image), (8, 8)) for image in _images(size))
+    points = (resize_masks(masks_of(segmenter, image), (8, 8)) for image in _images(size))
     inside = [torch.tensor(each).flatten(1).float() for each in points]
     return [each.T @ each for each in inside]
 

@@ -20,6 +20,7 @@ from acem_core.evaluation.scoring import features
 from acem_core.features.batch import Features
 from acem_core.features.erasure import Erasure, in_spheres
 from acem_core.features.parallel import in_threads
+from acem_core.features.preparation import masks_of
 from acem_core.features.readout import resize_masks
 from acem_core.model.concepts import Concepts
 from acem_core.model.model import Model
@@ -144,7 +145,7 @@ def _movement(model: Model, plain: Pixels, cue: Pixels, mask: Bools) -> tuple[Te
     segmenter, nothing = model.classifier.backbones.segmenter, torch.empty(0, 0)
     if segmenter is None or "segments" not in model.classifier.head.reads:
         return model.embed([pasted, plain]).image.diff(dim=0), nothing, nothing, nothing
-    masks = segmenter.segment(pasted)
+    masks = masks_of(segmenter, pasted)
     both = model.embed([pasted, plain], masks=[masks, masks])
     covered = (masks & resize_masks(mask, masks.shape[1:])).sum((1, 2)) > masks.sum((1, 2)) / 4
     moved = (both.segments[0] - both.segments[1])[: len(masks)]
