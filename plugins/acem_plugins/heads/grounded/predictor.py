@@ -48,6 +48,7 @@ class Evidence:
     parts: Tensor | None = None
     """(K,) the part that each concept is a look of, or -1. A class has few images to fit its
     weights on, so those of one part are held near their mean."""
+    deviation: float = LOOSE
 
     def importance(self, rows: slice) -> Tensor:
         """What each of these images counts for, with a mean of 1."""
@@ -98,7 +99,7 @@ def fit_predictor(evidence: Evidence, priority: Tensor, per_class: int) -> Predi
         flat = torch.tensor(point, dtype=torch.float32, requires_grad=True)
         weights, bias = split(flat)
         loss = _losses(score(flat, columns), evidence.labels[train]) @ importance
-        loss = loss + SPARSITY * weights.sum() + flat.square().sum() / (2 * LOOSE**2)
+        loss = loss + SPARSITY * weights.sum() + flat.square().sum() / (2 * evidence.deviation**2)
         odds = weights.sum(1) - np.log(classes)  # Against all the other classes.
         loss = loss + odds[voting.any(1)].square().sum() / (2 * ALL_PARTS**2)
         loss = loss + _spread(weights[voting], BETWEEN_PARTS)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,6 +25,9 @@ if TYPE_CHECKING:
 
 MOST_EVIDENCE = 6000
 MOST_SUPPORT = 32
+FEW_IMAGES, FIRM = 1000, 3.0
+"""On fewer images, a prior of this deviation is tried too. Under a loose one, a concept that is
+present in a handful of mistakes by chance can get as large a weight as a real reason."""
 
 
 def evidence_rows(task: Task) -> tuple[Ints, Ints]:
@@ -47,10 +51,20 @@ def gather_evidence(task: Task, detectors: SegmentDetectors | SphereDetectors) -
 
 def weigh(module: GroundedBottleneck, options: Grounded, task: Task) -> Predictor:
     evidence = gather_evidence(task, module.spheres if len(module.spheres) else module.segments)
-    roomy = roomy_predictor(evidence, module.rejected)
-    # A weight matters as much as it is large, and its concept varies.
-    priority = roomy.weight * evidence.values.std(0)
-    return fewest_per_class(evidence, priority, options.per_class)[1]
+    return sparse_predictor(evidence, module.rejected, options.per_class)
+
+
+def sparse_predictor(evidence: Evidence, rejected: Tensor, per_class: int | str) -> Predictor:
+    def fewest(evidence: Evidence) -> Predictor:
+        # A weight matters as much as it is large, and its concept varies.
+        priority = roomy_predictor(evidence, rejected).weight * evidence.values.std(0)
+        return fewest_per_class(evidence, priority, per_class)[1]
+
+    loose = fewest(evidence)
+    if len(evidence.labels) >= FEW_IMAGES:
+        return loose
+    firm = fewest(replace(evidence, deviation=FIRM))
+    return loose if loose.clearly_beats(firm) else firm
 
 
 def roomy_predictor(evidence: Evidence, rejected: Tensor) -> Predictor:

@@ -9,6 +9,7 @@ from acem_plugins.heads.grounded.predictor import (
     fit_predictor,
 )
 from acem_plugins.heads.grounded.sampling import even_sample
+from acem_plugins.heads.grounded.weighing import sparse_predictor
 
 
 def evidence(values, labels):
@@ -29,6 +30,24 @@ def test_a_class_takes_a_second_concept_only_if_it_needs_one():
     either, both = torch.eye(4)[kinds], torch.eye(2)[labels].repeat(1, 2)
     assert fewest_per_class(evidence(either, labels), priority, "auto")[0] == 2
     assert fewest_per_class(evidence(both, labels), priority, "auto")[0] == 1
+
+
+def test_few_images_give_no_large_weight_to_a_concept_that_does_not_matter():
+    for seed in range(4):
+        generator = np.random.default_rng(seed)
+        true = generator.random((220, 6)) < 0.45
+        seen = torch.tensor(true ^ (generator.random((220, 6)) < 0.02)).float()
+        labels = torch.tensor(true[:, 0] + 2 * true[:, 1])
+        found = Evidence(0.06 + 0.9 * seen, labels, 176, torch.ones(4))
+        weight = sparse_predictor(found, torch.arange(0), "auto").weight
+        assert weight[:, 2:].max() < min(weight[1, 0], weight[2, 1]) / 4
+
+
+def test_a_rule_still_gets_its_large_weights_on_few_images():
+    pairs = torch.cartesian_prod(torch.arange(6), torch.arange(6)).repeat(10, 1)
+    values, sums = torch.eye(6)[pairs].flatten(1), pairs.sum(1)
+    predictor = sparse_predictor(evidence(values, sums), torch.arange(0), "auto")
+    assert torch.equal((values @ predictor.weight.T + predictor.bias).argmax(1), sums)
 
 
 def test_a_concept_without_priority_gets_no_weight():
