@@ -62,6 +62,8 @@ class BlackBox(Network):
             scores = self(as_input(pixels, self.device)).logits
             scores = scores if of == "logit" else -scores.log_softmax(1)
             total = scores.gather(1, labels.to(self.device)[:, None]).sum()
+        if not total.requires_grad:
+            raise AcemError(f"The class scores do not depend on '{layer}'. Name an earlier layer.")
         return seen[0].detach(), torch.autograd.grad(total, seen[0])[0]
 
     @contextmanager

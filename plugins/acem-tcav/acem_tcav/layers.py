@@ -13,16 +13,20 @@ from acem_core.api import AcemError, BlackBox, Size
 def inner_layer(blackbox: BlackBox, size: Size) -> str:
     """Three quarters along the outermost level of the encoder that has several stages. Behind a
     linear probe, the last layer's gradient is the same for all images: every score is 0 or 1."""
-    ran: list[str] = []
+    outputs: dict[str, Tensor] = {}
 
     def record(name: str, module: torch.nn.Module, inputs: object, output: object) -> None:
-        if isinstance(output, Tensor) and output.ndim > 2:
-            ran.append(name)
+        if isinstance(output, Tensor) and output.ndim > 2 and output.requires_grad:
+            outputs[name] = output
 
-    with ExitStack() as hooks, torch.no_grad():
+    with ExitStack() as hooks, torch.enable_grad():
         for name, module in blackbox.layers().items():
             hooks.enter_context(module.register_forward_hook(partial(record, name)))
-        blackbox(torch.zeros(1, 3, *size, device=blackbox.device))
+        image = torch.zeros(1, 3, *size, device=blackbox.device, requires_grad=True)
+        score = blackbox(image.clone()).logits.sum()
+    # A network with a classifier of its own runs on past the layer that the head reads.
+    slopes = torch.autograd.grad(score, [image, *outputs.values()], allow_unused=True)[1:]
+    ran = [name for name, slope in zip(outputs, slopes, strict=True) if slope is not None]
     if not ran:
         raise AcemError("tcav: the encoder has no inner layer with a feature map.")
     weighted = [name for name in ran if list(blackbox.layers()[name].parameters())] or ran

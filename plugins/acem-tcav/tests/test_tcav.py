@@ -7,7 +7,7 @@ from captum.concept import TCAV, Classifier, Concept
 from sklearn.linear_model import RidgeClassifier
 from torch import nn
 
-from acem_core.api import Activations, BlackBox, Dropped, Network, load_recipe
+from acem_core.api import AcemError, Activations, BlackBox, Dropped, Network, load_recipe
 from acem_core.conformance import check_component, examples
 from acem_tcav import Tcav
 from acem_tcav.cavs import CavFitter
@@ -137,3 +137,23 @@ def test_the_default_layer_is_an_inner_one_and_tokens_become_a_map():
     assert inner_layer(small_context().blackbox(), examples.SIZE) in ("layers.0", "layers.2")
     tokens = torch.arange(5 + 16 * 8).view(1, -1, 1)
     assert as_map(tokens, (224, 112))[0, 0, 1, 0] == 5 + 8
+
+
+class RunsOn(SmallNetwork):
+    """Like a classifier that is read at an early layer, it has later ones that no score uses."""
+
+    def __init__(self):
+        super().__init__()
+        self.layers.extend(nn.Conv2d(3, 3, 1) for _ in range(9))
+
+    def forward(self, images):
+        features = self.layers[:5](images)
+        self.layers[5:](features)
+        return Activations(features, features.flatten(1), features.flatten(1))
+
+
+def test_only_a_layer_that_the_scores_depend_on_is_used():
+    blackbox = BlackBox(RunsOn(), examples.blackbox().head).requires_grad_(False)
+    assert inner_layer(blackbox, examples.SIZE) in ("layers.0", "layers.2")
+    with pytest.raises(AcemError, match=r"do not depend on 'layers\.9'"):
+        blackbox.gradients(examples.squares(1, 0)[0], torch.tensor([0]), "layers.9")
