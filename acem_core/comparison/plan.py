@@ -38,8 +38,8 @@ def plan(
     candidates: dict[str, Candidate] = {}
     for source, name, changes in _combinations(sources, _axes(grid), variants, components):
         rows = [(name, changes)]
-        if control and load_recipe(source, changes, components).head.has_concepts:
-            rows.append((f"{name} (random concepts)", changes | {"concepts.source": "random"}))
+        if control and (recipe := load_recipe(source, changes, components)).head.has_concepts:
+            rows.append((f"{name} (random concepts)", changes | _control(recipe)))
         for label, overrides in rows:
             first = load_recipe(source, overrides, components)
             while label in (candidate.name for candidate in candidates.values()):
@@ -54,6 +54,14 @@ def plan(
             ]
             candidates.setdefault(first.to_yaml(), Candidate(label, recipes))
     return list(candidates.values())
+
+
+def _control(recipe: Recipe) -> dict[str, Any]:
+    """The changes that put as many random concepts in the place of the recipe's."""
+    changes: dict[str, Any] = {"concepts.source": "random"}
+    if recipe.concepts.source == "annotated" and (names := recipe.dataset.load().concept_names):
+        changes["concepts.count"] = len(names)
+    return changes
 
 
 def _combinations(

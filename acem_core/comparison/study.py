@@ -124,10 +124,12 @@ def _key(recipe: Recipe, fingerprints: dict[str, str]) -> str:
     data = digest(recipe.dataset, recipe.images.skip_damaged)
     if data not in fingerprints:
         checked = check(recipe.dataset.load(), recipe.images.skip_damaged)
-        truth = [split.concepts for split in checked.data.splits.values()]
-        fingerprints[data] = digest(checked.fingerprint(), truth)
+        fingerprints[data] = digest(checked.fingerprint(), checked.annotations())
     parts = [value for _, value in recipe if isinstance(value, Component | list)]
-    code = core_digest("concepts/*.py", "evaluation/*.py", "features/*.py", "heads/*.py")
+    parts.append(recipe.concepts.aggregator)
+    code = core_digest(
+        "concepts/*.py", "evaluation/*.py", "features/*.py", "heads/*.py", "runs/*.py"
+    )
     return digest(recipe.filled(), fingerprints[data], parts, code)[:8]
 
 

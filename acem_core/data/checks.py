@@ -23,6 +23,12 @@ class CheckedData:
             self.data.classes, [(self.digests[s], self.data.splits[s].labels) for s in chosen]
         )
 
+    def annotations(self) -> str:
+        """The digest of what `fingerprint` leaves out, but a run's figures and names depend on."""
+        data = self.data
+        arrays = [(split.concepts, split.boxes, split.parts) for split in data.splits.values()]
+        return digest(arrays, data.concept_names, data.concepts_per_image, data.part_names)
+
 
 def check(data: Data, skip_damaged: bool) -> CheckedData:
     everything = iter(survey([image for split in data.splits.values() for image in split.images]))

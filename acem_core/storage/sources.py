@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from acem_core import IMPORTED_AT
-from acem_core.components.kinds import Backbone, Component, Dataset
+from acem_core.components.kinds import Component, Dataset
 from acem_core.components.registry import installed
 
 _DISTRIBUTIONS = {"PIL": "pillow", "skimage": "scikit-image", "sklearn": "scikit-learn"}
@@ -44,8 +44,8 @@ def class_files(component: type) -> set[Path] | None:
 
 
 def option_files(component: Component) -> list[Path]:
-    """Those that its options name. Images and weights are told apart once they are loaded."""
-    paths = () if isinstance(component, Dataset | Backbone) else _paths(component.model_dump())
+    """Those that its options name. A data set is known by what it loads instead."""
+    paths = () if isinstance(component, Dataset) else _paths(component.model_dump())
     return [path for path in paths if path.is_file()]
 
 

@@ -1,15 +1,21 @@
 import csv
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from statistics import mean, stdev
 
+import numpy as np
 import pytest
 import yaml
+from safetensors.torch import load_file, save_file
 
 import acem_core
 from acem_core import AcemError
+from acem_core.api import Data, Split
 from acem_core.comparison import study
 from acem_core.comparison.plan import plan
+from acem_core.data.checks import CheckedData
+from tests import toys
 
 PAIRS = {"use": "digits_add", "train_pairs": 200, "val_pairs": 40, "test_pairs": 40}
 
@@ -91,6 +97,37 @@ def test_runs_on_data_that_has_since_changed_are_marked(recipe, toy_folder, stor
     shutil.move(aside, photos / "leaf/000.png")
     assert compare() == first
     assert marked(first, second) == [False, True]
+
+
+@pytest.mark.parametrize("trained", [False, True])
+def test_weights_that_were_overwritten_are_not_mistaken_for_the_old(recipe, trained):
+    weights = toys.write_weights(Path("own.safetensors"))
+    recipe |= toys.frozen(weights) | {"head": {"use": "blackbox"}, "training": {"epochs": 2}}
+
+    def confidence():
+        (result,) = acem_core.compare(recipe, {"encoder.frozen": not trained}).results
+        return result.runs[0].test["confidence"].tolist()
+
+    before = confidence()
+    save_file(
+        {name: -each if each.ndim == 4 else each for name, each in load_file(weights).items()},
+        weights,
+    )
+    assert confidence() != before
+
+
+def test_every_annotation_tells_data_apart():
+    split = Split([], np.zeros(0, int))
+    plain = Data(("a", "b"), split, split, split)
+    changes = [{"concept_names": ("x",)}, {"part_names": ("x",)}, {"concepts_per_image": False}, {}]
+    changes += [{"test": replace(split, **{k: np.ones(1)})} for k in ("concepts", "boxes", "parts")]
+    assert len({CheckedData(replace(plain, **each), {}).annotations() for each in changes}) == 7
+
+
+def test_the_control_for_annotated_concepts_has_as_many(recipe):
+    recipe |= {"dataset": PAIRS, "concepts": {"source": "annotated"}}
+    _, control = plan([recipe], (), 1, (), True, ())
+    assert control.recipes[0].concepts.count == 12
 
 
 def test_a_failing_candidate_costs_the_others_nothing(recipe):
