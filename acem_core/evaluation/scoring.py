@@ -78,6 +78,10 @@ def score(work: Workspace, model: Model, annotated: Ints | None) -> Scores:
                 module, table, labels, data.test.concepts, matching, work.recipe.seed
             )
             metrics["intervene/full_accuracy"] = scores.interventions.random[-1]
+        else:
+            work.notes.append(
+                "Interventions are not scored, since the true concepts follow from the class."
+            )
     if work.recipe.evaluation.cas:
         with work.clock("cas"):
             metrics |= _alignment(model, table, truth, partner)

@@ -116,5 +116,8 @@ class Task:
     def concept_weights(self) -> Tensor:
         """N / positives - 1, as in CEM, capped so that near-constant concepts stay in bounds."""
         ratio = len(self.train) / self.train.concepts.sum(0).clip(min=1) - 1
-        weights = ratio.clip(1 / MAX_CONCEPT_WEIGHT, MAX_CONCEPT_WEIGHT)
+        # With next to no weight, a concept that is always present would be free to carry the class.
+        weights = np.where(ratio > 0, ratio, np.inf).clip(
+            1 / MAX_CONCEPT_WEIGHT, MAX_CONCEPT_WEIGHT
+        )
         return torch.tensor(weights, dtype=torch.float32, device=self.runtime.device)

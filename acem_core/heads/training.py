@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import time
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -64,6 +65,7 @@ class Training:
                 advance(1)
         self.modules.load_state_dict(self.best)
         self.modules.eval()
+        self.task.notes += self._remarks()
         self.task.curve += self.curve
         torch.manual_seed(self.task.seed)  # What follows must not depend on where we resumed.
 
@@ -100,6 +102,15 @@ class Training:
             predicted = self.head.classify(self.head.detect(features)).argmax(1)
             correct += int((predicted == targets.labels).sum())
         return {"val/loss": loss / len(task.val), "val/accuracy": correct / len(task.val)}
+
+    def _remarks(self) -> Iterator[str]:
+        kept, accuracies = len(self.curve) - self._stale(), [e["val/accuracy"] for e in self.curve]
+        if max(accuracies) - accuracies[kept - 1] > max(0.1, len(self.task.val) ** -0.5):
+            yield (
+                f"Training kept epoch {kept} of {len(self.curve)}, which had the lowest validation "
+                f"loss. It got {accuracies[kept - 1]:.0%} of those images right, and another "
+                f"{max(accuracies):.0%}. Try a lower training.learning_rate or head.concept_weight."
+            )
 
     def _stale(self) -> int:
         """Epochs since the best one."""

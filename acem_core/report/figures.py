@@ -15,7 +15,7 @@ SHARE, COUNT, MEAN, SCORE = "{:.1%}", "{:,.0f}", "{:.1f}", "{:z.2f}"
 HEADLINE = (
     Figure("test/accuracy", "Accuracy", SHARE, "of the test images get the right class"),
     Figure("blackbox/accuracy", "Black box", SHARE, "for comparison, without concepts"),
-    Figure("concepts/count", "Concepts", COUNT, "visual patterns that the model can detect"),
+    Figure("concepts/count", "Concepts", COUNT, "visual patterns that count towards a class"),
     Figure(
         "trust/shuffled_accuracy",
         "With the wrong concepts",

@@ -6,6 +6,7 @@ from torch.nn.functional import leaky_relu
 
 from acem_core.api import Features, Shape, Targets
 from acem_core.conformance import examples
+from acem_core.heads.training import Training
 from acem_plugins.heads import probe
 from acem_plugins.heads.blackbox import BlackBoxHead
 from acem_plugins.heads.cbm import Cbm, Hybrid
@@ -98,6 +99,24 @@ def test_imbalance_weights_scale_both_terms():
     assert task.concept_weights.tolist() == [2, 2, 2]  # Each is in a third of the images.
     loss = task.targets(task.train, np.arange(6)).concept_loss(torch.zeros(6, 3))
     assert loss == pytest.approx(2 * np.log(2))
+
+
+def test_a_concept_that_never_varies_is_held_firmly():
+    task = examples.task(frozenset({"image"}), True)
+    task.train.concepts[:, :2] = True, False
+    assert task.concept_weights.tolist() == [20, 20, 2]
+
+
+def test_a_kept_epoch_that_is_far_from_the_most_accurate_is_named(monkeypatch):
+    def notes(accuracies):
+        task = examples.task(frozenset({"image"}), True)
+        epochs = ({"val/loss": loss, "val/accuracy": each} for loss, each in enumerate(accuracies))
+        monkeypatch.setattr(Training, "_validate", lambda _: next(epochs))
+        task.train_module(Cbm().build(task.shape), task.settings.model_copy(update={"epochs": 2}))
+        return " ".join(task.notes)
+
+    assert "kept epoch 1 of 2" in notes([0.5, 0.9])
+    assert not notes([0.85, 0.9])
 
 
 def test_a_boolean_cbm_sends_no_class_gradient_to_its_concepts():
