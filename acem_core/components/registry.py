@@ -77,14 +77,13 @@ class Registry:
         manager = pluggy.PluginManager(hooks.GROUP)
         manager.add_hookspecs(hooks)
         manager.register(plugin, distribution)
-        for name in dir(plugin):
-            marked = manager.parse_hookimpl_opts(plugin, name) is not None
-            if name.startswith("acem_") and hasattr(hooks, name) and not marked:
+        valid = [hook for hook in vars(hooks) if hook.startswith("acem_")]
+        for name in valid:
+            if hasattr(plugin, name) and manager.parse_hookimpl_opts(plugin, name) is None:
                 self.problems.append(f"{distribution}: {name}: put `@hookimpl` above it.")
         for name, caller in vars(manager.hook).items():
             try:
                 if not caller.has_spec():
-                    valid = [hook for hook in vars(hooks) if hook.startswith("acem_")]
                     raise AcemError(f"no such hook. {nearest(name, valid)}")
                 for result in caller():
                     self._add(distribution, name, result)
