@@ -125,12 +125,10 @@ def _key(recipe: Recipe, fingerprints: dict[str, str]) -> str:
     if data not in fingerprints:
         checked = check(recipe.dataset.load(), recipe.images.skip_damaged)
         fingerprints[data] = digest(checked.fingerprint(), checked.annotations())
-    parts = [value for _, value in recipe if isinstance(value, Component | list)]
-    parts.append(recipe.concepts.aggregator)
     code = core_digest(
         "concepts/*.py", "evaluation/*.py", "features/*.py", "heads/*.py", "runs/*.py"
     )
-    return digest(recipe.filled(), fingerprints[data], parts, code)[:8]
+    return digest(recipe.filled(), fingerprints[data], recipe.components, code)[:8]
 
 
 def _write(folder: Path, results: list[Result]) -> list[Path]:

@@ -138,8 +138,9 @@ class Recipe(Settings):
         return self._name
 
     @property
-    def classes(self) -> set[type[kinds.Component]]:
-        return set(_classes([dict(self), self.concepts.aggregator]))
+    def components(self) -> list[kinds.Component]:
+        blocks = [value for _, value in self if isinstance(value, kinds.Component)]
+        return [*blocks, *self.filters, self.concepts.aggregator]
 
     def filled(self) -> dict[str, Any]:
         """Every option with its value, defaults included."""

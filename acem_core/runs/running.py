@@ -71,7 +71,7 @@ def _suspecting_plugins(recipe: Recipe) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        entries = (recipe.registry.entry(each) for each in recipe.classes)
+        entries = (recipe.registry.entry(type(each)) for each in recipe.components)
         foreign = sorted({each.qualified for each in entries if each.distribution != BUILT_IN})
         if foreign and not isinstance(error, AcemError):
             error.add_note(
